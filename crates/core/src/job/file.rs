@@ -1,0 +1,201 @@
+//! Reading the YAML of a job.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use jiff::civil::Weekday;
+use jiff::tz::TimeZone;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use schemars::JsonSchema;
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::{Location, Spanned};
+
+use super::tables::is_wildcard;
+use super::{Job, JobError, Settings, Span};
+use crate::name::Suggestion;
+use crate::url::Url;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Highwater job")]
+pub struct JobFile {
+    /// The URL to read from. `${NAME}` comes from the environment, or from a `.env` beside the job.
+    source: String,
+    /// The URL to write to, likewise.
+    target: String,
+    /// The zone of calendar windows and of timestamps that carry none. Default: the source's own; UTC for SQLite
+    /// and files.
+    timezone: Option<String>,
+    /// The first day of a week. Default: `sunday`.
+    week_starts: Option<WeekStart>,
+    /// The schema of target tables whose names give none.
+    target_schema: Option<String>,
+    /// Give up on the run after this long.
+    timeout: Option<Span>,
+    /// How often to try a table again after a passing fault, such as a lost connection. Default: 2.
+    retries: Option<u32>,
+    /// The most connections to open to each end. Default: 4.
+    max_connections: Option<NonZeroUsize>,
+    /// Settings for every table that they fit.
+    defaults: Option<Settings>,
+    /// Each table's settings, under its name in the target. `"*"` and `"sales.*"` stand for the source's tables
+    /// that are not named.
+    tables: IndexMap<String, Option<Settings>>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WeekStart {
+    Monday,
+    Tuesday,
+    Wednesday,
+    Thursday,
+    Friday,
+    Saturday,
+    Sunday,
+}
+
+impl Job {
+    /// `text` is the content of the file at `path`, and `lookup` gives the value of a `${NAME}`.
+    pub fn parse(path: &Path, text: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Result<Self, JobError> {
+        let file = &path.display().to_string();
+        let parsed: JobFile = from_yaml(text).map_err(|error| explain(&error).at(file, text, error.location()))?;
+        let at = |error: JobError, path: &[&str]| error.at(file, text, locate(text, path));
+        let url = |key: &str, url: &str| expand(url, lookup).map(Url::new).map_err(|error| at(error, &[key]));
+        let unknown_zone =
+            |name| JobError::plain(format!("unknown time zone `{name}`"), "Write one like `Europe/Madrid`");
+        let zone = |name: String| TimeZone::get(&name).map_err(|_| at(unknown_zone(name), &["timezone"]));
+
+        if parsed.tables.is_empty() {
+            return Err(at(
+                JobError::plain("the job has no tables", "For all of them, write `\"*\": {}`"),
+                &["tables"],
+            ));
+        }
+        let defaults = parsed.defaults.unwrap_or_default();
+        let mut entries = Vec::new();
+        for (name, written) in parsed.tables {
+            let written = written.unwrap_or_default();
+            if written.skip.is_some() && !is_wildcard(&name) {
+                let error = JobError::plain(format!("table `{name}`: `skip` would be ignored"), "It is for wildcards");
+                return Err(at(error, &["tables", &name, "skip"]));
+            }
+            let settings = written.with_defaults(&defaults);
+            settings.validate(&name).map_err(|misfit| {
+                at(JobError::plain(misfit.problem, misfit.fix), &["tables", &name, misfit.key.unwrap_or_default()])
+            })?;
+            entries.push((name, settings));
+        }
+        Ok(Self {
+            folder: Self::folder_of(path).to_owned(),
+            source: url("source", &parsed.source)?,
+            target: url("target", &parsed.target)?,
+            timezone: parsed.timezone.map(zone).transpose()?,
+            week_starts: parsed.week_starts.map_or(Weekday::Sunday, |day| Weekday::Monday.wrapping_add(day as i8)),
+            target_schema: parsed.target_schema,
+            timeout: parsed.timeout.map(Span::duration),
+            retries: parsed.retries.unwrap_or(Self::DEFAULT_RETRIES),
+            max_connections: parsed.max_connections.map_or(Self::DEFAULT_CONNECTIONS, NonZeroUsize::get),
+            entries,
+        })
+    }
+
+    pub fn folder_of(file: &Path) -> &Path {
+        file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    }
+
+    /// Replaces each `${NAME}` in a URL that was given on the command line.
+    pub fn expand_url(url: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Result<Url, JobError> {
+        expand(url, lookup).map(Url::new)
+    }
+}
+
+fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
+    // Strict booleans keep a column called `n` or `on` a name.
+    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { strict_booleans: true, with_snippet: false })
+}
+
+fn explain(error: &serde_saphyr::Error) -> JobError {
+    use serde_saphyr::Error::*;
+    match error.original_error() {
+        SerdeUnknownField { field, expected, .. } => {
+            JobError::plain(format!("unknown key `{field}`"), Suggestion::among(field, expected).to_string())
+        }
+        SerdeUnknownVariant { variant, expected, .. } => {
+            JobError::plain(format!("unknown choice `{variant}`"), Suggestion::among(variant, expected).to_string())
+        }
+        SerdeMissingField { field, .. } => JobError::plain(format!("`{field}` is missing"), "Add it"),
+        other => {
+            let message = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
+            JobError::plain(problem, "docs/job.md lists every key and the values that it takes")
+        }
+    }
+}
+
+/// A mapping's entries, with the place of each key.
+struct Keys<T>(Vec<(Spanned<String>, T)>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Keys<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Keys<T> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a mapping")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+/// Where a key is written: one of the job's own, or `tables`, a table and one of its keys.
+fn locate(text: &str, path: &[&str]) -> Option<Location> {
+    #[derive(Deserialize)]
+    struct Outline {
+        tables: Keys<Option<Keys<IgnoredAny>>>,
+    }
+    fn entry<T>(keys: Keys<T>, name: &str) -> Option<(Location, T)> {
+        keys.0.into_iter().find(|(key, _)| key.value == name).map(|(key, value)| (key.referenced, value))
+    }
+    match *path {
+        [_, table, key] => {
+            let (location, keys) = entry(from_yaml::<Outline>(text).ok()?.tables, table)?;
+            Some(keys.and_then(|keys| entry(keys, key)).map_or(location, |(location, _)| location))
+        }
+        _ => entry(from_yaml::<Keys<IgnoredAny>>(text).ok()?, path.first()?).map(|(location, _)| location),
+    }
+}
+
+fn expand(url: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Result<String, JobError> {
+    let mut expanded = String::new();
+    let mut rest = url;
+    while let Some((before, (name, after))) =
+        rest.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
+    {
+        let fix = "Set it in the environment, or in a `.env` beside the job file";
+        let value = lookup(name).ok_or_else(|| JobError::plain(format!("`${{{name}}}` has no value"), fix))?;
+        expanded += before;
+        // A password is taken as it is, so characters that mean something in a URL are escaped.
+        let is_password = (expanded.contains("://") && expanded.ends_with(':') && after.starts_with('@'))
+            || (expanded.contains("://") && expanded.ends_with("password="));
+        if is_password {
+            expanded.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC));
+        } else {
+            expanded += &value;
+        }
+        rest = after;
+    }
+    Ok(expanded + rest)
+}

@@ -1,0 +1,27 @@
+//! Highwater's vocabulary and its planner. Nothing here does I/O.
+//!
+//! A [`job`] says what to load. The [`plan`]ner turns it, the saved [`state`] and a few facts from each end into
+//! a [`source::Selection`] (which rows to read) and a [`change::Change`] (what they mean to the target).
+//! Sources know only selections and targets only changes, so neither knows a mode's name.
+
+pub mod catalog;
+pub mod change;
+pub mod data;
+mod error;
+mod failpoint;
+pub mod filter;
+pub mod job;
+pub mod name;
+pub mod plan;
+pub mod report;
+mod session;
+pub mod source;
+pub mod state;
+pub mod target;
+pub mod url;
+pub mod variable;
+pub mod watermark;
+
+pub use error::{AtPath, Error, Result};
+pub use failpoint::failpoint;
+pub use session::{Session, Stop};

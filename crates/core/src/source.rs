@@ -1,0 +1,149 @@
+//! Where rows come from. A source is told which rows to read, never why.
+
+use jiff::{Timestamp, ZonedDateTime};
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Index;
+use crate::data::{Column, OwnedValue, Sink};
+use crate::filter::Filter;
+use crate::name::TableName;
+use crate::variable::Variables;
+use crate::watermark::Transaction;
+use crate::{Result, Session};
+
+pub trait Source: Send + Sync {
+    /// Creates nothing: a source that is not there is an error.
+    fn open(&self, session: &Session) -> Result<Box<dyn Reader + '_>>;
+}
+
+/// One connection to a source. From the first [`Reader::split`] on, all reads see one snapshot.
+pub trait Reader: Send {
+    fn clock(&self) -> &Clock;
+
+    /// The tables that a wildcard may stand for: no views, partitions or inheritance children.
+    fn tables(&mut self) -> Result<Vec<Listed>>;
+
+    fn describe(&mut self, origin: &Origin, variables: &Variables) -> Result<SourceTable>;
+
+    /// The selected row that comes last by the selection's first column, in which it is not NULL.
+    fn highest(&mut self, selection: &Selection) -> Result<Option<Vec<OwnedValue>>>;
+
+    /// Other people's transactions that may yet commit rows behind the highest value or, with `by_clock`,
+    /// behind the present time.
+    fn open_transactions(&mut self, by_clock: bool) -> Result<Vec<Transaction>>;
+
+    /// Takes the snapshot, and divides the selection into parts for up to `readers` readers.
+    fn split(&mut self, selection: &Selection, readers: usize) -> Result<Vec<Part>>;
+
+    /// Any reader of the same source can read a part, while the one that made it stays open.
+    fn read(&mut self, part: &Part, sink: &mut Sink) -> Result<()>;
+
+    /// The statement that reads the selection, or words to that effect.
+    fn explain(&self, selection: &Selection) -> Result<String>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Clock {
+    /// The source's time when the reader was opened, in the session's zone or else the source's own.
+    pub now: ZonedDateTime,
+    /// Set where open transactions cannot be seen: the time up to which commits have arrived. On a replica it
+    /// lies before `now`.
+    pub blind_after: Option<Timestamp>,
+}
+
+impl Clock {
+    /// For a source that has no clock of its own.
+    pub fn local(session: &Session) -> Self {
+        Self { now: Timestamp::now().to_zoned_datetime(session.zone()), blind_after: None }
+    }
+}
+
+pub struct Listed {
+    pub name: TableName,
+    /// Whether the table is found without naming its schema.
+    pub in_default_schema: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Origin {
+    Table(String),
+    Query(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SourceTable {
+    pub place: Place,
+    /// The table's full name, as the source spells it. A query has none.
+    pub name: Option<TableName>,
+    pub columns: Vec<Column>,
+    pub indexes: Vec<Index>,
+    pub estimated_rows: Option<u64>,
+    /// Columns whose sequence hands out values out of order, and so makes a poor cursor.
+    pub out_of_order: Vec<String>,
+}
+
+/// Which database or folder an end is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Place {
+    /// The same for every URL that reaches it, a replica's included, and different for any other.
+    pub name: String,
+    /// Tells a server from one that was cloned from it. A replica has none.
+    pub instance: Option<String>,
+}
+
+impl Place {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), instance: None }
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.name == other.name && self.instance.as_ref().zip(other.instance.as_ref()).is_none_or(|(a, b)| a == b)
+    }
+}
+
+impl SourceTable {
+    pub fn primary_key(&self) -> Vec<String> {
+        self.indexes.iter().find(|index| index.primary).map(Index::column_names).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    pub origin: Origin,
+    /// The origin's name, as [`Reader::describe`] resolved it.
+    pub table: Option<TableName>,
+    pub columns: Vec<Column>,
+    pub filter: Filter,
+    pub variables: Variables,
+    /// The reader may send [`crate::data::Batch::Wire`].
+    pub undecoded: bool,
+}
+
+impl Selection {
+    pub fn of(origin: Origin, table: &SourceTable, variables: Variables) -> Self {
+        let (columns, filter) = (table.columns.clone(), Filter::default());
+        Self { origin, table: table.name.clone(), columns, filter, variables, undecoded: false }
+    }
+
+    /// For a source that has no statement to show.
+    pub fn in_words(&self) -> String {
+        let (Origin::Table(name) | Origin::Query(name)) = &self.origin;
+        let conditions = self.filter.range.iter().map(ToString::to_string).chain(self.filter.sql.iter().cloned());
+        let conditions = conditions.map(|condition| format!(", where {condition}"));
+        format!("-- the rows of `{name}`{}", conditions.collect::<String>())
+    }
+
+    /// The one part that is all of it, for the reader that holds the snapshot.
+    pub fn whole(&self) -> Part {
+        Part { selection: self.clone(), slice: None, snapshot: None }
+    }
+}
+
+/// A piece of a selection that another thread, or another process, can read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub selection: Selection,
+    /// A half-open stretch in the source's own unit, such as pages or row groups.
+    pub slice: Option<(u64, u64)>,
+    pub snapshot: Option<String>,
+}

@@ -1,0 +1,120 @@
+//! Where rows go. A target is told what rows mean to it, never which mode said so.
+
+use crate::catalog::{CheckConstraint, ForeignKey, Index};
+use crate::change::{Applied, Change, Differences, Verdict};
+use crate::data::{Batches, Column, Limits, OwnedValue, Sink};
+use crate::filter::Filter;
+use crate::name::TableName;
+use crate::source::Place;
+use crate::state::Identity;
+use crate::{Result, Session};
+
+pub trait Target: Send + Sync {
+    /// Gets a connection ready while the source connects. Faults are left for [`Target::open`] to report.
+    fn warm_up(&self, session: &Session);
+
+    fn has_schemas(&self) -> bool;
+
+    /// How many tables can be written at once.
+    fn writers(&self) -> usize;
+
+    /// Every foreign key between the target's tables.
+    fn foreign_keys(&self, session: &Session) -> Result<Vec<ForeignKey>>;
+
+    /// Fails with [`crate::Error::Busy`] if `access` needs the table's lock and another run holds it.
+    fn open(&self, table: &TableName, access: Access, session: &Session) -> Result<Box<dyn Load + '_>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Takes no lock, and leaves no trace.
+    Inspect,
+    Write,
+    /// Keeps other runs out, but stays out of the way of an outside program that writes the table.
+    Reserve,
+}
+
+/// One table's transaction, used in the order of these methods. Dropping it undoes everything.
+pub trait Load {
+    fn facts(&self) -> &TargetFacts;
+
+    fn storage(&self) -> &dyn Storage;
+
+    /// Whether a new table can take this one's place with nothing lost and nobody blocked.
+    fn can_replace(&mut self) -> Result<bool>;
+
+    /// Counts rows, and may stop at `enough`.
+    fn count(&mut self, shelf: Shelf, filter: &Filter, enough: Option<u64>) -> Result<u64>;
+
+    fn highest(&mut self, column: &Column, filter: &Filter) -> Result<Option<OwnedValue>>;
+
+    /// Sends decoded rows. After [`Load::prepare`] they have the changed table's columns.
+    fn read(&mut self, shelf: Shelf, columns: &[Column], filter: &Filter, sink: &mut Sink) -> Result<()>;
+
+    /// The statements that would carry out the change, or words to that effect. `removes` says whether
+    /// removals may be staged.
+    fn explain(&self, change: &Change, removes: bool) -> Result<Vec<String>>;
+
+    fn prepare(&mut self, change: &Change) -> Result<()>;
+
+    /// Stages rows. `columns` is [`Change::stage_columns`], or a selection from it that leaves the rest NULL.
+    fn write(&mut self, change: &Change, columns: &[Column], batches: &mut Batches) -> Result<()>;
+
+    /// Settles which staged rows count, and which are broken.
+    fn judge(&mut self, change: &Change) -> Result<Verdict>;
+
+    /// What [`Load::apply`] would do, with up to `samples` rows to show for it.
+    fn preview(&mut self, change: &Change, samples: usize) -> Result<Differences>;
+
+    fn apply(&mut self, change: &Change) -> Result<Applied>;
+
+    /// Publishes rows, error rows and `state` durably, together or not at all. `state` is called with the
+    /// identity that the table has by then.
+    fn commit(self: Box<Self>, state: &dyn Fn(Identity) -> Result<String>) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shelf {
+    Rows,
+    Errors,
+}
+
+/// How a target keeps values. Pure, so that the planner can ask.
+pub trait Storage {
+    /// The name by which [`crate::data::Native`] and [`crate::catalog::Special`] know it.
+    fn system(&self) -> &'static str;
+
+    /// The closest column that holds every value of a source's column.
+    fn column_for(&self, incoming: &Column) -> Column;
+
+    fn limits(&self, column: &Column) -> Limits;
+
+    /// Whether it runs SQL and has indexes.
+    fn is_database(&self) -> bool;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TargetFacts {
+    pub place: Place,
+    /// The table's full name, as the target spells it.
+    pub name: TableName,
+    pub table: Option<TargetTable>,
+    /// The error table's columns, if there is one.
+    pub errors: Option<Vec<Column>>,
+    pub state: Option<String>,
+    pub identity: Identity,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TargetTable {
+    /// A column of type `Unknown` takes values of any type.
+    pub columns: Vec<Column>,
+    /// Columns that the database computes, and nobody may write.
+    pub computed: Vec<String>,
+    /// Columns that draw their values from a sequence.
+    pub sequenced: Vec<String>,
+    pub indexes: Vec<Index>,
+    pub checks: Vec<CheckConstraint>,
+    /// Those from this table, and those to it.
+    pub foreign_keys: Vec<ForeignKey>,
+}

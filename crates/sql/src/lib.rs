@@ -1,0 +1,16 @@
+//! What Highwater's database connectors share.
+//!
+//! A connector supplies a [`Dialect`] (how its SQL is spelled) and a [`Connection`] (how to run it). In return it
+//! gets selections as queries from [`Renderer`], and all of staging, checking and applying from [`SqlLoad`].
+
+mod dialect;
+pub mod lexer;
+mod load;
+mod render;
+mod stage;
+mod template;
+
+pub use dialect::{Dialect, Side, column_list, quoted, string};
+pub use load::{Connection, STATE_TABLE, SqlLoad};
+pub use render::Renderer;
+pub use stage::{SEQUENCE, STAGE};

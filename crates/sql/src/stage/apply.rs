@@ -1,0 +1,168 @@
+//! Builds the table, and carries the good staged rows into it.
+
+use highwater_core::change::{Build, Definition, OnMatch, Rule};
+use highwater_core::data::Column;
+use highwater_core::name::TableName;
+
+use super::{SEQUENCE, STAGE, Statements, all, list, where_all};
+use crate::dialect::column_list;
+use crate::render::any;
+
+/// What the rows that a statement affects count as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counted {
+    Inserted,
+    Updated,
+    Deleted,
+    Not,
+}
+
+impl Statements<'_> {
+    /// Everything that comes before the rows.
+    pub fn preparation(&self) -> Vec<(Counted, String)> {
+        let change = self.change;
+        let (before, build) = (self.hooks(&change.before), self.build(&self.table, &change.table));
+        // `before` should find a table, and the old one where there is one.
+        let mut statements =
+            if change.table.build == Build::Replace { [before, build].concat() } else { [build, before].concat() };
+        statements.extend(self.prepare_errors());
+        if !change.direct {
+            statements.extend(self.dialect.create_stage(STAGE, &change.stage_columns()));
+        }
+        let clear = change
+            .clear
+            .iter()
+            .map(|filter| format!("DELETE FROM {}{}", self.target(), self.renderer.where_clause(filter)));
+        uncounted(statements).chain(clear.map(|sql| (Counted::Deleted, sql))).collect()
+    }
+
+    pub(super) fn build(&self, table: &TableName, definition: &Definition) -> Vec<String> {
+        match &definition.build {
+            Build::Alter(alterations) if alterations.is_empty() => Vec::new(),
+            Build::Alter(alterations) => self.dialect.alter_table(definition, alterations),
+            Build::Replace if *table == definition.name => [
+                vec![format!("DROP TABLE {}", self.dialect.table(table))],
+                self.dialect.create_table(table, definition),
+            ]
+            .concat(),
+            Build::Create | Build::Replace => self.dialect.create_table(table, definition),
+        }
+    }
+
+    /// The statements that change the table's rows, in an order that its constraints allow.
+    pub fn merge(&self) -> Vec<(Counted, String)> {
+        let delete = self.census.removals.then(|| (Counted::Deleted, self.delete()));
+        let update = self.update().map(|sql| (Counted::Updated, sql));
+        let insert = self.insert().map(|sql| (Counted::Inserted, sql));
+        let refers_to_itself = self.change.dependants.iter().any(|key| key.child == self.change.table.name);
+        let in_order = if refers_to_itself { [insert, update, delete] } else { [delete, update, insert] };
+        uncounted(self.parking(refers_to_itself)).chain(in_order.into_iter().flatten()).collect()
+    }
+
+    /// Everything that comes after the rows.
+    pub fn completion(&self) -> Vec<String> {
+        let change = self.change;
+        let sequenced = change
+            .named_fields(&change.sequenced)
+            .flat_map(|field| self.dialect.advance_sequence(&self.table, &field.column.name));
+        self.dialect
+            .finish_table(&self.table, &change.table)
+            .into_iter()
+            .chain(sequenced)
+            .chain(self.hooks(&change.after))
+            .collect()
+    }
+
+    fn hooks(&self, scripts: &[String]) -> Vec<String> {
+        scripts.iter().map(|sql| self.renderer.target_sql(sql, &self.change.variables)).collect()
+    }
+
+    fn insert(&self) -> Option<String> {
+        let columns = self.change.columns();
+        let values = list(columns.iter().map(|column| self.of("s", column)));
+        let select = format!(
+            "SELECT {values} FROM {STAGE} AS s{}",
+            where_all(self.wanted("s").into_iter().chain(self.is_absent()))
+        );
+        let inserts = !matches!(self.change.on_match, OnMatch::Fill(_));
+        inserts.then(|| self.dialect.insert(&self.target(), &column_list(self.dialect, &columns), &select))
+    }
+
+    fn update(&self) -> Option<String> {
+        let fields = self.change.updated_fields();
+        let assign = |column: &Column| (self.dialect.quote(&column.name), self.of("s", column));
+        let assignments: Vec<_> = fields.iter().map(|field| assign(&field.column)).collect();
+        let conditions = [self.matches("s", "t")].into_iter().chain(self.wanted("s")).chain([self.differs()]);
+        let may_differ = fields.iter().any(|field| field.compared) && !self.starts_empty();
+        may_differ
+            .then(|| self.dialect.update(&self.target(), &assignments, &format!("{STAGE} AS s"), &all(conditions)))
+    }
+
+    fn delete(&self) -> String {
+        let removal = format!("{} AND {}", self.removes("s"), self.is_good("s"));
+        if !self.change.key.is_empty() {
+            return self.dialect.delete(
+                &self.table,
+                &format!("{STAGE} AS s"),
+                &format!("{} AND {removal}", self.matches("s", "t")),
+            );
+        }
+        // Each removal takes one of the equal rows, so the n-th of the one is paired with the n-th of the other.
+        let values = list(
+            self.change.identity().iter().map(|field| self.dialect.exact(&self.of("s", &field.column), &field.column)),
+        );
+        let kinds = format!(
+            "SELECT s.*, COUNT(*) OVER (PARTITION BY {values}) AS _highwater_wanted, \
+             ROW_NUMBER() OVER (PARTITION BY {values} ORDER BY s.{SEQUENCE}) AS _highwater_twin FROM {STAGE} AS s WHERE {removal}"
+        );
+        let address = self.dialect.row_address(&self.table);
+        let copies = format!(
+            "(SELECT {}, s._highwater_wanted AS wanted, ROW_NUMBER() OVER (PARTITION BY s.{SEQUENCE} ORDER BY s.{SEQUENCE}) AS place \
+             FROM ({kinds}) AS s JOIN {} AS t ON {} WHERE s._highwater_twin = 1) AS s",
+            list(address.iter().enumerate().map(|(part, column)| format!("t.{column} AS address_{part}"))),
+            self.target(),
+            self.matches("s", "t")
+        );
+        let same_row = address.iter().enumerate().map(|(part, column)| format!("t.{column} = s.address_{part}"));
+        self.dialect.delete(&self.table, &copies, &all(same_row.chain(["s.place <= s.wanted".to_owned()])))
+    }
+
+    /// A unique index is checked row by row, so a value that passes to another row is first moved out of the way.
+    fn parking(&self, removals_too: bool) -> Vec<String> {
+        let updated = self.change.updated_fields();
+        let park = |columns: Vec<Column>| {
+            let movable =
+                || columns.iter().filter(|column| updated.iter().any(|field| field.column.name == column.name));
+            let column = movable().find(|column| column.nullable).or(movable().next())?;
+            let value = match column.nullable {
+                true => "NULL".to_owned(),
+                false => self.dialect.placeholder(column, &self.target(), &format!("s.{SEQUENCE}")),
+            };
+            let changes = any(columns.iter().map(|column| self.differs_in(column)).collect());
+            let leaves = [format!("({} AND {changes})", self.puts("s"))]
+                .into_iter()
+                .chain(removals_too.then(|| self.removes("s")));
+            let claimed = format!(
+                "EXISTS (SELECT 1 FROM {STAGE} AS x WHERE {} AND {})",
+                self.equal("t", "x", &columns),
+                all(self.wanted("x"))
+            );
+            let condition = all([self.matches("s", "t"), self.is_good("s"), any(leaves.collect()), claimed]);
+            Some(self.dialect.update(
+                &self.target(),
+                &[(self.dialect.quote(&column.name), value)],
+                &format!("{STAGE} AS s"),
+                &condition,
+            ))
+        };
+        let enforced = self.change.checks.iter().filter_map(|check| match &check.rule {
+            Rule::Unique { columns, enforced: true } => Some(self.columns_named(columns)),
+            _ => None,
+        });
+        enforced.filter_map(park).collect()
+    }
+}
+
+fn uncounted(statements: Vec<String>) -> impl Iterator<Item = (Counted, String)> {
+    statements.into_iter().map(|sql| (Counted::Not, sql))
+}

@@ -1,0 +1,57 @@
+//! Shows what the staged rows would do to the table: for `verify`, and in the stage that `--keep-stage` leaves.
+
+use highwater_core::change::{Definition, DifferenceKind, stage};
+use highwater_core::data::{Column, Type};
+
+use super::{KEPT, STAGE, Statements, all, list, where_all};
+use crate::dialect::column_list;
+
+impl Statements<'_> {
+    /// What follows `FROM` for the rows of one kind. `None` where the change can have none.
+    pub fn rows_that_are(&self, kind: DifferenceKind) -> Option<String> {
+        let joined = |conditions: Vec<String>| {
+            format!("{STAGE} AS s JOIN {} AS t ON {}{}", self.target(), self.matches("s", "t"), where_all(conditions))
+        };
+        let alone = |conditions: Vec<String>| format!("{STAGE} AS s{}", where_all(conditions));
+        match kind {
+            DifferenceKind::Missing => Some(alone(self.wanted("s").into_iter().chain(self.is_absent()).collect())),
+            DifferenceKind::Different if self.change.updated_fields().is_empty() => None,
+            DifferenceKind::Different => Some(joined([self.wanted("s"), vec![self.differs()]].concat())),
+            DifferenceKind::Extra if self.change.key.is_empty() => Some(alone(vec![self.removes("s")])),
+            DifferenceKind::Extra => Some(joined(vec![self.removes("s")])),
+        }
+    }
+
+    /// Selects each row's `label`, then for each of `compared` whether it differs, as text.
+    pub fn samples(&self, rows: &str, label: &[Column], compared: &[Column], count: u64) -> String {
+        let label = label.iter().map(|column| self.dialect.projection(&self.of("s", column), column));
+        let flags = compared.iter().map(|column| format!("CASE WHEN {} THEN 'y' END", self.differs_in(column)));
+        self.dialect.limit(&format!("SELECT {} FROM {rows}", list(label.chain(flags))), count)
+    }
+
+    /// Has to run before the table changes.
+    pub fn keep_stage(&self) -> Vec<String> {
+        let name = self.change.table.name.kept_stage();
+        let loaded = self.change.columns();
+        let flag_column = self.dialect.column_for(&Column::new("ind_update", Type::TEXT));
+        let columns: Vec<_> =
+            loaded.iter().map(|column| Column { nullable: true, ..column.clone() }).chain([flag_column]).collect();
+        let is_new = self.is_absent().unwrap_or_else(|| self.puts("s"));
+        let changes = format!(
+            "EXISTS (SELECT 1 FROM {} AS t WHERE {})",
+            self.target(),
+            all([self.matches("s", "t"), self.differs()])
+        );
+        let flag = format!(
+            "CASE WHEN {} THEN 'D' WHEN s.{} = {KEPT} THEN 'N' WHEN {is_new} THEN 'I' WHEN {changes} THEN 'U' ELSE 'N' END",
+            self.removes("s"),
+            stage::INTENT
+        );
+        let values = list(loaded.iter().map(|column| self.of("s", column)).chain([flag]));
+        let select = format!("SELECT {values} FROM {STAGE} AS s WHERE {}", self.is_good("s"));
+        let fill = self.dialect.insert(&self.dialect.table(&name), &column_list(self.dialect, &columns), &select);
+        let create =
+            self.dialect.create_table(&name, &Definition { name: name.clone(), columns, ..Definition::default() });
+        [vec![format!("DROP TABLE IF EXISTS {}", self.dialect.table(&name))], create, vec![fill]].concat()
+    }
+}
