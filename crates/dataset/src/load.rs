@@ -1,0 +1,335 @@
+//! A dataset as a target.
+
+use std::any::Any;
+
+use highwater_core::catalog::ForeignKey;
+use highwater_core::change::{Applied, Build, Change, Differences, Rule, Verdict};
+use highwater_core::data::{Batch, Batches, Column, OwnedValue, Sink, Type};
+use highwater_core::filter::Filter;
+use highwater_core::name::{Suggestion, TableName};
+use highwater_core::plan::Refusal;
+use highwater_core::state::Identity;
+use highwater_core::target::{Access, Load, Shelf, Storage, Target, TargetFacts, TargetTable};
+use highwater_core::variable::Variables;
+use highwater_core::{Error, Result, Session, failpoint};
+use highwater_sqlite::Workbench;
+
+use crate::format::{Draft, Format, Snapshot};
+use crate::probe::{Probe, candidates};
+use crate::scan::View;
+use crate::{Dataset, error_file, revise};
+
+impl<F: Format> Target for Dataset<F> {
+    fn warm_up(&self, _session: &Session) {}
+
+    fn has_schemas(&self) -> bool {
+        false
+    }
+
+    fn writers(&self) -> usize {
+        usize::MAX
+    }
+
+    fn foreign_keys(&self, _session: &Session) -> Result<Vec<ForeignKey>> {
+        Ok(Vec::new())
+    }
+
+    fn open(&self, name: &TableName, access: Access, session: &Session) -> Result<Box<dyn Load + '_>> {
+        let format = &self.0;
+        let lock = (access != Access::Inspect).then(|| format.lock(&name.name)).transpose()?;
+        let table = format.open(&name.name)?;
+        let state = table.as_ref().and_then(Snapshot::state);
+        if access == Access::Write {
+            error_file::settle(format, name, state, session)?;
+        }
+        let errors = error_file::open(format, name, state)?;
+        let facts = TargetFacts {
+            place: format.place(),
+            name: name.clone(),
+            table: table
+                .as_ref()
+                .map(|table| TargetTable { columns: table.columns().to_vec(), ..TargetTable::default() }),
+            errors: errors.as_ref().map(|errors| errors.columns().to_vec()),
+            state: state.map(str::to_owned),
+            identity: Identity::default(),
+        };
+        let session = session.clone();
+        Ok(Box::new(DatasetLoad {
+            format,
+            session,
+            facts,
+            table,
+            errors,
+            staging: None,
+            draft: None,
+            side_drafts: Vec::new(),
+            written: 0,
+            _lock: lock,
+        }))
+    }
+}
+
+struct DatasetLoad<'a, F: Format> {
+    format: &'a F,
+    session: Session,
+    facts: TargetFacts,
+    table: Option<F::Snapshot>,
+    errors: Option<F::Snapshot>,
+    staging: Option<Staging<F::Snapshot>>,
+    draft: Option<Box<dyn Draft + 'a>>,
+    /// The interim error table and the kept stage, which are published first.
+    side_drafts: Vec<Box<dyn Draft + 'a>>,
+    written: u64,
+    /// Declared last, so that it outlives the drafts.
+    _lock: Option<Box<dyn Any>>,
+}
+
+struct Staging<S> {
+    bench: Workbench,
+    /// The change as the workbench sees it.
+    change: Change,
+    /// Look for rows in the table itself.
+    probes: Vec<Probe>,
+    parents: Vec<Parent<S>>,
+}
+
+/// A table that `references` checks name.
+struct Parent<S> {
+    name: TableName,
+    snapshot: S,
+    probes: Vec<Probe>,
+}
+
+impl<F: Format> DatasetLoad<'_, F> {
+    fn view(&self, shelf: Shelf) -> Option<View<'_>> {
+        let snapshot = if shelf == Shelf::Rows { &self.table } else { &self.errors };
+        snapshot.as_ref().map(|snapshot| View { snapshot, table: &self.facts.name.name, session: &self.session })
+    }
+
+    fn stage(&self, change: &Change) -> Result<Staging<F::Snapshot>> {
+        let (mut bench, here) = Workbench::for_change(change, &self.session)?;
+        if let Some((errors, view)) =
+            change.errors.as_ref().map(|errors| &errors.definition).zip(self.view(Shelf::Errors))
+        {
+            view.read(&errors.columns, &Filter::default(), &Variables::default(), &mut |batch| {
+                let rows = batch.into_rows()?.values;
+                bench.lend(&errors.name, &errors.columns, &rows, vec![0; rows.num_rows()].into())
+            })?;
+        }
+        let probe = |staged: &[String], stored: &[String], among: &[Column]| -> Result<Probe> {
+            let find = |name: &String| {
+                let unknown = || Refusal::NoSuchColumn {
+                    setting: "checks",
+                    name: name.clone(),
+                    place: "the table that it refers to",
+                    suggestion: Suggestion::among(name, Column::names(among)),
+                };
+                Column::find(among, name).cloned().ok_or_else(unknown)
+            };
+            Ok(Probe::new(staged.to_vec(), stored.iter().map(find).collect::<Result<_, _>>()?))
+        };
+        let identity: Vec<_> = change.identity().iter().map(|field| field.column.name.clone()).collect();
+        let own = &change.table.columns;
+        let (mut probes, mut parents) = (vec![probe(&identity, &identity, own)?], Vec::<Parent<_>>::new());
+        for check in &change.checks {
+            match &check.rule {
+                Rule::Unique { columns, .. } => probes.push(probe(columns, columns, own)?),
+                Rule::References { columns, parent, parent_columns } if *parent == change.table.name => {
+                    probes.push(probe(columns, parent_columns, own)?)
+                }
+                Rule::References { columns, parent, parent_columns } => {
+                    if parents.iter().all(|known| known.name != *parent) {
+                        parents.push(Parent {
+                            name: parent.clone(),
+                            snapshot: self.open_parent(parent)?,
+                            probes: Vec::new(),
+                        });
+                    }
+                    for known in parents.iter_mut().filter(|known| known.name == *parent) {
+                        known.probes.push(probe(columns, parent_columns, known.snapshot.columns())?);
+                    }
+                }
+                Rule::NotNull(_) | Rule::Condition(_) => {}
+            }
+        }
+        bench.load().prepare(&here)?;
+        Ok(Staging { bench, change: here, probes, parents })
+    }
+
+    fn open_parent(&self, parent: &TableName) -> Result<F::Snapshot> {
+        let name = parent.to_string();
+        match self.format.open(&name)? {
+            Some(snapshot) => Ok(snapshot),
+            None => Err(Error::NoSuchTable {
+                place: "the target".to_owned(),
+                suggestion: Suggestion::among(&name, self.format.tables()?),
+                name,
+            }),
+        }
+    }
+
+    /// Drafts the tables that are published beside the main one.
+    fn draft_sides(&mut self, change: &Change, waiting: u64) -> Result<()> {
+        let had_entries = self.view(Shelf::Errors).is_none_or(|view| view.row_count() > 0);
+        let Some(staging) = &mut self.staging else { return Ok(()) };
+        let changed = |errors: &&highwater_core::change::ErrorTable| {
+            had_entries || waiting > 0 || errors.definition.build != Build::Alter(Vec::new())
+        };
+        let errors = change.errors.as_ref().filter(changed).map(|errors| &errors.definition);
+        let errors = errors
+            .map(|errors| (errors.name.clone(), error_file::interim_name(&change.table.name), errors.columns.clone()));
+        let kept_stage = change.keep_stage.then(|| {
+            let columns = change.columns().into_iter().map(|column| Column { nullable: true, ..column });
+            let name = change.table.name.kept_stage();
+            (name.clone(), name.name, columns.chain([Column::new("ind_update", Type::TEXT)]).collect())
+        });
+        for (table, name, columns) in errors.into_iter().chain(kept_stage) {
+            let mut draft = self.format.draft(&name, &columns, self.format.open(&name)?.as_ref())?;
+            staging.bench.all_rows(&table, &columns, &mut |batch| draft.append(&batch.into_rows()?.values))?;
+            self.side_drafts.push(draft);
+        }
+        Ok(())
+    }
+}
+
+impl<F: Format> Load for DatasetLoad<'_, F> {
+    fn facts(&self) -> &TargetFacts {
+        &self.facts
+    }
+
+    fn storage(&self) -> &dyn Storage {
+        self.format
+    }
+
+    fn can_replace(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn count(&mut self, shelf: Shelf, filter: &Filter, enough: Option<u64>) -> Result<u64> {
+        let Some(view) = self.view(shelf) else { return Ok(0) };
+        if filter.is_all() {
+            return Ok(view.row_count());
+        }
+        let mut count = 0;
+        let counted = view.read(&[], filter, &Variables::default(), &mut |batch| {
+            count += batch.row_count() as u64;
+            if enough.is_some_and(|enough| count >= enough) { Err(Error::Abandoned) } else { Ok(()) }
+        });
+        if matches!(counted, Err(Error::Abandoned)) { Ok(count) } else { counted.map(|()| count) }
+    }
+
+    fn highest(&mut self, column: &Column, filter: &Filter) -> Result<Option<OwnedValue>> {
+        let Some(view) = self.view(Shelf::Rows) else { return Ok(None) };
+        Ok(view.highest(std::slice::from_ref(column), filter, &Variables::default())?.and_then(|mut row| row.pop()))
+    }
+
+    fn read(&mut self, shelf: Shelf, columns: &[Column], filter: &Filter, sink: &mut Sink) -> Result<()> {
+        if let Some(staging) = self.staging.as_mut().filter(|_| shelf == Shelf::Errors) {
+            return staging.bench.load().read(shelf, columns, filter, sink);
+        }
+        self.view(shelf).map_or(Ok(()), |view| view.read(columns, filter, &Variables::default(), sink))
+    }
+
+    fn explain(&self, change: &Change, removes: bool) -> Result<Vec<String>> {
+        let publish = format!("-- a new version of `{}` is published, with the state in it", change.table.name);
+        if change.direct {
+            return Ok(vec![publish]);
+        }
+        let (mut bench, here) = Workbench::for_change(change, &self.session)?;
+        let intro = "-- on the embedded SQLite, with the stored rows that the incoming ones may match:".to_owned();
+        Ok([vec![intro], bench.load().explain(&here, removes)?, vec![publish]].concat())
+    }
+
+    fn prepare(&mut self, change: &Change) -> Result<()> {
+        if change.direct {
+            self.draft =
+                Some(self.format.draft(&change.table.name.name, &change.table.columns, self.table.as_ref())?);
+        } else {
+            self.staging = Some(self.stage(change)?);
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, change: &Change, columns: &[Column], batches: &mut Batches) -> Result<()> {
+        let Some(Staging { bench, change: here, probes, parents }) = &mut self.staging else {
+            for batch in batches {
+                let rows = revise::arrange(&batch?.into_rows()?.values, &change.table.columns)?;
+                self.written += rows.num_rows() as u64;
+                self.draft.as_mut().ok_or(Error::Abandoned)?.append(&rows)?;
+            }
+            return Ok(());
+        };
+        let mut noted = batches.map(|batch| {
+            let rows = batch?.into_rows()?;
+            let mut all = probes.iter_mut().chain(parents.iter_mut().flat_map(|parent| &mut parent.probes));
+            all.try_for_each(|probe| probe.note(&rows.values, columns, &self.session))?;
+            Ok(Batch::Rows(rows))
+        });
+        bench.load().write(here, columns, &mut noted)
+    }
+
+    fn judge(&mut self, change: &Change) -> Result<Verdict> {
+        let Some(Staging { bench, change: here, probes, parents }) = &mut self.staging else {
+            return Ok(Verdict::default());
+        };
+        let mut lend =
+            |table: &TableName, snapshot: Option<&F::Snapshot>, probes: &[Probe], columns: &[Column]| -> Result<()> {
+                if *table != change.table.name {
+                    bench.create(table, columns)?;
+                }
+                if let Some(snapshot) = snapshot {
+                    let view = View { snapshot, table: &table.name, session: &self.session };
+                    candidates(&view, probes, columns, &mut |rows, positions| {
+                        bench.lend(table, columns, rows, positions)
+                    })?;
+                }
+                probes.iter().try_for_each(|probe| bench.index(table, &probe.stored))
+            };
+        let kept = self.table.as_ref().filter(|_| change.table.build != Build::Replace);
+        lend(&change.table.name, kept, probes, &change.table.columns)?;
+        for Parent { name, snapshot, probes } in parents {
+            let probed = |column: &&Column| probes.iter().any(|probe| probe.stored.contains(column));
+            lend(name, Some(snapshot), probes, &snapshot.columns().iter().filter(probed).cloned().collect::<Vec<_>>())?;
+        }
+        bench.load().judge(here)
+    }
+
+    fn preview(&mut self, _change: &Change, samples: usize) -> Result<Differences> {
+        let staging = self.staging.as_mut().ok_or(Error::Abandoned)?;
+        staging.bench.load().preview(&staging.change, samples)
+    }
+
+    fn apply(&mut self, change: &Change) -> Result<Applied> {
+        let Some(Staging { bench, change: here, .. }) = &mut self.staging else {
+            return Ok(Applied { inserted: self.written, ..Applied::default() });
+        };
+        let applied = bench.load().apply(here)?;
+        let (name, columns) = (&change.table.name, &change.table.columns);
+        let mut draft = self.format.draft(&name.name, columns, self.table.as_ref())?;
+        if let Some(snapshot) = self.table.as_ref().filter(|_| change.table.build != Build::Replace) {
+            let view = View { snapshot, table: &name.name, session: &self.session };
+            revise::carry_over(&view, columns, draft.as_mut(), &mut |start, end| bench.gone(start, end))?;
+        }
+        bench.added(name, columns, &mut |batch| draft.append(&batch.into_rows()?.values))?;
+        self.draft = Some(draft);
+        self.draft_sides(change, applied.waiting)?;
+        Ok(applied)
+    }
+
+    fn commit(mut self: Box<Self>, state: &dyn Fn(Identity) -> Result<String>) -> Result<()> {
+        // No two commits may have the same state, or interim error rows could not tell which one they belong to.
+        let state = state(Identity { registry: jiff::Timestamp::now().to_string(), ..Identity::default() })?;
+        self.side_drafts.drain(..).try_for_each(|draft| draft.publish(Some(&state)))?;
+        failpoint("errors written")?;
+        self.draft.take().ok_or(Error::Abandoned)?.publish(Some(&state))?;
+        failpoint("table published")?;
+        // The load has happened, so nothing may stop this, and the next run mends it if it fails.
+        let _ = error_file::settle(
+            self.format,
+            &self.facts.name,
+            Some(&state),
+            &Session { stop: Default::default(), ..self.session.clone() },
+        );
+        Ok(())
+    }
+}

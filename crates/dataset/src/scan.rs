@@ -1,0 +1,209 @@
+//! Reading a snapshot by a filter, skipping the segments that statistics rule out.
+
+use std::collections::HashSet;
+
+use arrow_array::{BooleanArray, RecordBatch, new_null_array};
+use arrow_buffer::BooleanBuffer;
+use highwater_core::data::{
+    Cells, Column, ColumnBuilder, Limits, OwnedValue, Rows, Sink, Type, Value, cast_array, digests, record_batch,
+};
+use highwater_core::filter::{Filter, KeySet};
+use highwater_core::variable::Variables;
+use highwater_core::{Error, Result, Session};
+use highwater_sqlite::Sieve;
+
+use crate::format::{Bounds, Snapshot};
+
+/// A snapshot, read as if it had other columns: a missing one is NULL, and one of another type is converted.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub snapshot: &'a dyn Snapshot,
+    pub table: &'a str,
+    pub session: &'a Session,
+}
+
+impl View<'_> {
+    pub fn row_count(&self) -> u64 {
+        self.snapshot.segments().iter().sum()
+    }
+
+    fn place_of(&self, column: &Column) -> Option<usize> {
+        self.snapshot.columns().iter().position(|stored| stored.name == column.name)
+    }
+
+    pub fn bounds(&self, segment: usize, column: &Column) -> Option<Bounds> {
+        self.snapshot
+            .bounds(segment, self.place_of(column).filter(|&place| self.snapshot.columns()[place].ty == column.ty)?)
+    }
+
+    /// Sends all of a segment's rows.
+    pub fn segment(&self, segment: usize, columns: &[Column], sink: &mut dyn FnMut(Rows) -> Result<()>) -> Result<()> {
+        let mut places: Vec<_> = columns.iter().filter_map(|column| self.place_of(column)).collect();
+        places.sort_unstable();
+        places.dedup();
+        self.snapshot.scan(segment, &places, &mut |batch| {
+            self.session.stop.check()?;
+            let Rows { values, flaws } = batch.into_rows()?;
+            let array = |column: &Column| {
+                let stored = self.place_of(column).map(|place| &self.snapshot.columns()[place]);
+                let Some((stored, array)) = stored.zip(values.column_by_name(&column.name)) else {
+                    return Ok(new_null_array(&column.ty.arrow(), values.num_rows()));
+                };
+                match cast_array(array, stored.ty, column.ty, &Limits::default(), &self.session.zone()) {
+                    (converted, misfits) if misfits.is_empty() => Ok(converted),
+                    (_, misfits) => {
+                        let value = Cells::new(array, stored.ty).get(misfits[0]).shown();
+                        Err(Error::Unreadable { column: column.name.clone(), value, expected: column.ty.to_string() })
+                    }
+                }
+            };
+            let arrays = columns.iter().map(array).collect::<Result<_>>()?;
+            sink(Rows { values: record_batch(columns, arrays, values.num_rows())?, flaws })
+        })
+    }
+
+    pub fn read(&self, columns: &[Column], filter: &Filter, variables: &Variables, sink: &mut Sink) -> Result<()> {
+        let zone = self.session.zone();
+        let stored = self.snapshot.columns();
+        let mut sieve = (!filter.sql.is_empty())
+            .then(|| Sieve::new(self.table, stored, filter, variables, self.session))
+            .transpose()?;
+        let key_sets = filter.keys.iter().map(|keys| Keys::new(keys, self.session)).collect::<Result<Vec<_>>>()?;
+        let cursor = filter.range.as_ref().map_or(&[][..], |range| &range.cursor);
+        let for_sieve = if sieve.is_some() { stored } else { &[] };
+        // The columns that are read stand side by side: the wanted ones, then those of each part of the filter.
+        let groups: Vec<&[Column]> =
+            [columns, cursor, for_sieve].into_iter().chain(key_sets.iter().map(|keys| keys.columns)).collect();
+        let group = |rows: &Rows, number: usize| {
+            let start: usize = groups[..number].iter().map(|group| group.len()).sum();
+            rows.values.project(&(start..start + groups[number].len()).collect::<Vec<_>>())
+        };
+        let in_range = |segment| {
+            let Some(range) = &filter.range else { return true };
+            cursor.iter().any(|column| {
+                self.bounds(segment, column)
+                    .is_none_or(|bounds| (bounds.has_nulls && range.nulls) || range.overlaps(&bounds.low, &bounds.high))
+            })
+        };
+        for segment in 0..self.snapshot.segments().len() {
+            if !in_range(segment) || !key_sets.iter().all(|keys| keys.span.may_be_in(self, segment)) {
+                continue;
+            }
+            self.segment(segment, &groups.concat(), &mut |rows| {
+                let mut masks = Vec::new();
+                if let Some(range) = &filter.range {
+                    masks.push(range.mask(&group(&rows, 1)?, &zone));
+                }
+                if let Some(sieve) = &mut sieve {
+                    masks.push(sieve.mask(&group(&rows, 2)?)?);
+                }
+                for (number, keys) in key_sets.iter().enumerate() {
+                    masks.push(keys.mask(&group(&rows, 3 + number)?));
+                }
+                let wanted = Rows { values: group(&rows, 0)?, flaws: rows.flaws };
+                let mask = masks.iter().map(|mask| mask.values().clone()).reduce(|a, b| &a & &b);
+                match mask {
+                    Some(mask) if mask.count_set_bits() == 0 => Ok(()),
+                    Some(mask) => sink(wanted.keep(&mask.into())?.into()),
+                    None => sink(wanted.into()),
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The row that is highest in the first of `columns`.
+    pub fn highest(
+        &self,
+        columns: &[Column],
+        filter: &Filter,
+        variables: &Variables,
+    ) -> Result<Option<Vec<OwnedValue>>> {
+        let mut top: Option<Vec<OwnedValue>> = None;
+        self.read(columns, filter, variables, &mut |batch| {
+            let values = batch.into_rows()?.values;
+            let cells = Cells::of(&values, columns);
+            let is_above = |a: &Value, b: &Value| a.compare(b).is_some_and(|order| order.is_gt());
+            let candidates = (0..values.num_rows()).filter(|&row| !cells[0].get(row).is_null());
+            let best = candidates
+                .reduce(|best, row| if is_above(&cells[0].get(row), &cells[0].get(best)) { row } else { best });
+            if let Some(row) = best.filter(|&row| top.as_ref().is_none_or(|top| is_above(&cells[0].get(row), &top[0])))
+            {
+                top = Some(cells.iter().map(|cells| cells.get(row).into_owned()).collect());
+            }
+            Ok(())
+        })?;
+        Ok(top)
+    }
+}
+
+/// The lowest and highest of some values of one column.
+pub struct Span {
+    column: Column,
+    ends: Option<(OwnedValue, OwnedValue)>,
+    /// Some value is NULL or has no order, so statistics cannot rule it out.
+    is_open: bool,
+}
+
+impl Span {
+    pub fn of(column: &Column) -> Self {
+        Self {
+            column: column.clone(),
+            ends: None,
+            is_open: matches!(column.ty, Type::Float32 | Type::Float64 | Type::Numeric),
+        }
+    }
+
+    pub fn cover(&mut self, value: Value) {
+        match &mut self.ends {
+            _ if value.is_null() => self.is_open = true,
+            Some((low, _)) if value.compare(low).is_some_and(|order| order.is_lt()) => *low = value.into_owned(),
+            Some((_, high)) if value.compare(high).is_some_and(|order| order.is_gt()) => *high = value.into_owned(),
+            Some(_) => {}
+            None => self.ends = Some((value.clone().into_owned(), value.into_owned())),
+        }
+    }
+
+    pub fn may_be_in(&self, view: &View, segment: usize) -> bool {
+        let is_below = |a: &Value, b: &Value| a.compare(b).is_some_and(|order| order.is_lt());
+        let overlaps = |(low, high): &(OwnedValue, OwnedValue)| {
+            view.bounds(segment, &self.column)
+                .is_none_or(|bounds| !is_below(high, &bounds.low) && !is_below(&bounds.high, low))
+        };
+        self.is_open || self.ends.as_ref().is_some_and(overlaps)
+    }
+}
+
+struct Keys<'a> {
+    columns: &'a [Column],
+    digests: HashSet<u128>,
+    span: Span,
+}
+
+impl<'a> Keys<'a> {
+    fn new(keys: &'a KeySet, session: &Session) -> Result<Self> {
+        let (columns, zone) = (&keys.columns[..], session.zone());
+        let mut builders: Vec<_> =
+            columns.iter().map(|column| ColumnBuilder::new(column.ty, keys.rows.len())).collect();
+        let (mut span, mut count) = (Span::of(&columns[0]), 0);
+        for mut row in keys.typed_rows(&zone) {
+            builders.iter_mut().zip(&row).for_each(|(builder, value)| builder.push(value));
+            span.cover(row.swap_remove(0));
+            count += 1;
+        }
+        let batch = record_batch(columns, builders.iter_mut().map(ColumnBuilder::finish).collect(), count)?;
+        Ok(Self { columns, digests: whole_digests(&batch, columns).into_iter().collect(), span })
+    }
+
+    fn mask(&self, rows: &RecordBatch) -> BooleanArray {
+        whole_digests(rows, self.columns)
+            .iter()
+            .map(|digest| self.digests.contains(digest))
+            .collect::<BooleanBuffer>()
+            .into()
+    }
+}
+
+pub fn whole_digests(rows: &RecordBatch, columns: &[Column]) -> Vec<u128> {
+    digests(rows, columns, &(0..columns.len()).collect::<Vec<_>>())
+}

@@ -1,0 +1,248 @@
+//! Asks the catalog about tables and types. The queries are in `queries/`.
+
+use highwater_core::Result;
+use highwater_core::catalog::{CheckConstraint, ForeignKey, Index, IndexColumn, Special};
+use highwater_core::data::{Column, Native};
+use highwater_core::name::TableName;
+use highwater_sql::Dialect;
+use highwater_sql::lexer::{self, Kind, Token};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::client::{Answer, Lease};
+use crate::dialect::{PostgresDialect, string};
+use crate::types::{self, BaseType};
+use crate::{SYSTEM, fault};
+
+/// Puts literals in the place of a query's `:names`. The simple protocol has no parameters, but needs no prepared
+/// statement and takes many statements in one round trip.
+pub fn bind(query: &str, values: &[(&str, Option<&str>)]) -> String {
+    let tokens = lexer::tokens(query, PostgresDialect.syntax());
+    let (mut sql, mut copied) = (String::new(), 0);
+    for [before, colon, name] in tokens.array_windows() {
+        let value = values.iter().find(|(wanted, _)| colon.text == ":" && before.text != ":" && name.text == *wanted);
+        if let Some((_, value)) = value {
+            sql += &query[copied..colon.span.start];
+            sql += &value.map_or("NULL".to_owned(), string);
+            copied = name.span.end;
+        }
+    }
+    sql + &query[copied..]
+}
+
+pub fn about(query: &str, table: &TableName) -> String {
+    let quoted = PostgresDialect.table(table);
+    bind(query, &[("table", Some(&quoted)), ("schema", table.schema.as_deref()), ("name", Some(&table.name))])
+}
+
+pub fn resolve_query(table: &TableName) -> String {
+    about(include_str!("queries/resolve.sql"), table)
+}
+
+pub fn relation_query(table: &TableName) -> String {
+    about(include_str!("queries/relation.sql"), table)
+}
+
+/// The JSON in an answer's one field, or the default where that is NULL.
+pub fn parsed<T: DeserializeOwned + Default>(answer: &Answer) -> Result<T> {
+    let parse = |json| serde_json::from_str(json).map_err(|error| fault::malformed(&error.to_string()));
+    answer.text(0).map_or(Ok(T::default()), parse)
+}
+
+pub fn foreign_keys(lease: &Lease, table: Option<&TableName>) -> Result<Vec<ForeignKey>> {
+    let table = table.map(|table| PostgresDialect.table(table));
+    parsed(&lease.ask(&bind(include_str!("queries/foreign_keys.sql"), &[("table", table.as_deref())]))?)
+}
+
+pub fn checks(lease: &Lease, table: &TableName) -> Result<Vec<CheckConstraint>> {
+    parsed(&lease.ask(&about(include_str!("queries/checks.sql"), table))?)
+}
+
+#[derive(Deserialize)]
+pub struct Relation {
+    pub oid: String,
+    /// Its own pages hold all of its rows.
+    pub is_plain: bool,
+    /// Tables inherit from it, and its unique indexes do not cover their rows.
+    pub has_heirs: bool,
+    pub has_constraints: bool,
+    pub reads_whole: bool,
+    pub pages: u64,
+    pub rows_per_page: Option<f64>,
+    columns: Option<Vec<Attribute>>,
+    indexes: Option<Vec<IndexEntry>>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Attribute {
+    pub name: String,
+    number: i16,
+    oid: u32,
+    modifier: i32,
+    /// Empty where it is yet to be looked up.
+    declaration: String,
+    required: bool,
+    pub computed: bool,
+    loose: bool,
+    pub sequence_cache: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct IndexEntry {
+    name: String,
+    unique: bool,
+    primary: bool,
+    clustered: bool,
+    columns: Vec<i16>,
+    definition: String,
+}
+
+impl Relation {
+    pub fn attributes(&self) -> &[Attribute] {
+        self.columns.as_deref().unwrap_or_default()
+    }
+
+    pub fn names_where(&self, holds: impl Fn(&Attribute) -> bool) -> Vec<String> {
+        self.attributes().iter().filter(|attribute| holds(attribute)).map(|attribute| attribute.name.clone()).collect()
+    }
+
+    pub fn indexes(&self) -> Vec<Index> {
+        let name_of = |number: &i16| self.attributes().iter().find(|attribute| attribute.number == *number);
+        let index = |entry: &IndexEntry| {
+            let tokens = lexer::tokens(&entry.definition, PostgresDialect.syntax());
+            let tail = &tokens[tokens.iter().position(|token| token.text == "USING").unwrap_or(0)..];
+            let directions = plain_directions(tail).filter(|directions| directions.len() == entry.columns.len());
+            let special = tail.first().filter(|_| directions.is_none() && !entry.primary);
+            let special = special.map(|using| Special {
+                system: SYSTEM.to_owned(),
+                definition: entry.definition[using.span.start..].to_owned(),
+            });
+            let descending = directions.into_iter().flatten().chain(std::iter::repeat(false));
+            let columns = entry.columns.iter().filter_map(name_of).zip(descending);
+            Index {
+                name: entry.name.clone(),
+                columns: columns
+                    .map(|(attribute, descending)| IndexColumn { name: attribute.name.clone(), descending })
+                    .collect(),
+                unique: entry.unique && !self.has_heirs,
+                primary: entry.primary,
+                clustered: entry.clustered,
+                special,
+            }
+        };
+        self.indexes.iter().flatten().map(index).collect()
+    }
+}
+
+/// Whether each column is descending, if the definition is no more than `USING btree (a, b DESC)`.
+fn plain_directions(tail: &[Token]) -> Option<Vec<bool>> {
+    let [_, method, _, columns @ .., close] = tail else { return None };
+    let direction = |column: &[Token]| match column {
+        [name] if name.kind != Kind::Symbol => Some(false),
+        [_, order] if order.text == "DESC" => Some(true),
+        _ => None,
+    };
+    (method.text == "btree" && close.text == ")")
+        .then(|| columns.split(|token| token.text == ",").map(direction).collect())?
+}
+
+/// A type as `queries/types.sql` describes it.
+#[derive(Deserialize)]
+struct Described {
+    declaration: String,
+    oid: u32,
+    modifier: i32,
+    base: String,
+    required: bool,
+    labels: Option<Vec<String>>,
+    parts: Option<Vec<Part>>,
+}
+
+/// A user's type that a column's type is made of, or that type itself.
+#[derive(Deserialize)]
+struct Part {
+    name: String,
+    schema: String,
+    labels: Option<Vec<String>>,
+    creation: Option<String>,
+}
+
+pub fn result_columns(lease: &Lease, select: &str) -> Result<Vec<Column>> {
+    let attribute = |(name, oid, modifier)| Attribute { name, oid, modifier, ..Attribute::default() };
+    columns(lease, &lease.result_columns(select)?.into_iter().map(attribute).collect::<Vec<_>>())
+}
+
+pub fn columns(lease: &Lease, attributes: &[Attribute]) -> Result<Vec<Column>> {
+    let is_known = |attribute: &Attribute| {
+        tokio_postgres::types::Type::from_oid(attribute.oid).is_some() && !attribute.declaration.is_empty()
+    };
+    let mut looked_up = look_up(lease, attributes.iter().filter(|attribute| !is_known(attribute)))?.into_iter();
+    let column = |attribute: &Attribute| {
+        let Attribute { oid, modifier, required, loose, .. } = *attribute;
+        let (ty, native, required) = match is_known(attribute) {
+            true => {
+                let (ty, native) = types::logical(BaseType {
+                    oid,
+                    modifier,
+                    declaration: attribute.declaration.clone(),
+                    labels: None,
+                });
+                (ty, native, required)
+            }
+            false => {
+                let found =
+                    looked_up.next().ok_or_else(|| fault::malformed("a column's type is not in the catalog"))?;
+                let base = BaseType {
+                    oid: found.oid,
+                    modifier: found.modifier,
+                    declaration: found.base,
+                    labels: found.labels,
+                };
+                let (ty, native) = types::logical(base);
+                let prerequisites = found.parts.iter().flatten().flat_map(Part::prerequisites).collect();
+                (ty, Native { declaration: found.declaration, prerequisites, ..native }, required || found.required)
+            }
+        };
+        let loose = loose || native.base.ends_with("citext");
+        Ok(Column { name: attribute.name.clone(), ty, nullable: !required, native: Some(Native { loose, ..native }) })
+    };
+    attributes.iter().map(column).collect()
+}
+
+fn look_up<'a>(lease: &Lease, attributes: impl Iterator<Item = &'a Attribute>) -> Result<Vec<Described>> {
+    let (oids, modifiers): (Vec<_>, Vec<_>) =
+        attributes.map(|attribute| (attribute.oid.to_string(), attribute.modifier.to_string())).unzip();
+    if oids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let [oids, modifiers] = [oids, modifiers].map(|items| format!("{{{}}}", items.join(",")));
+    let query = bind(include_str!("queries/types.sql"), &[("oids", Some(&oids)), ("modifiers", Some(&modifiers))]);
+    lease.script(&query)?.get(1).map_or(Ok(Vec::new()), parsed)
+}
+
+impl Part {
+    /// See [`Native::prerequisites`].
+    fn prerequisites(&self) -> Vec<String> {
+        let name = string(&self.name);
+        let schema = format!(
+            "SELECT {} WHERE to_regnamespace({}) IS NULL",
+            string(&format!("CREATE SCHEMA IF NOT EXISTS {}", self.schema)),
+            string(&self.schema)
+        );
+        let creation = self
+            .creation
+            .iter()
+            .map(|creation| format!("SELECT {} WHERE to_regtype({name}) IS NULL", string(creation)));
+        let labels = self.labels.iter().map(|labels| {
+            let labels: Vec<_> = labels.iter().map(|label| string(label)).collect();
+            format!(
+                "SELECT format('ALTER TYPE %s ADD VALUE %L %s', {name}, label, COALESCE('AFTER ' || quote_literal(previous), \
+                   (SELECT 'BEFORE ' || quote_literal(enumlabel) FROM pg_enum WHERE enumtypid = to_regtype({name}) ORDER BY enumsortorder LIMIT 1))) \
+                 FROM (SELECT label, place, lag(label) OVER (ORDER BY place) AS previous FROM unnest(ARRAY[{}]) WITH ORDINALITY labels (label, place)) labels \
+                 WHERE NOT EXISTS (SELECT FROM pg_enum WHERE enumtypid = to_regtype({name}) AND enumlabel = label) ORDER BY place",
+                labels.join(", ")
+            )
+        });
+        [schema].into_iter().chain(creation).chain(labels).collect()
+    }
+}

@@ -1,0 +1,241 @@
+//! Writing to PostgreSQL.
+
+use std::time::{Duration, Instant};
+
+use highwater_core::catalog::ForeignKey;
+use highwater_core::change::{Build, Change};
+use highwater_core::data::{Batch, Batches, Column, OwnedValue, Sink};
+use highwater_core::name::{self, TableName};
+use highwater_core::state::Identity;
+use highwater_core::target::{Access, Load, Target, TargetFacts, TargetTable};
+use highwater_core::{Error, Result, Session, Stop};
+use highwater_sql::{Connection, Dialect, STATE_TABLE, SqlLoad, column_list};
+use jiff::tz::TimeZone;
+
+use crate::catalog::{self, Relation};
+use crate::client::{Lease, SETTINGS};
+use crate::dialect::{PostgresDialect as Sql, string};
+use crate::{Postgres, SYSTEM, encode, fault, source};
+
+/// Has the server notice a client that died, even in mid-statement, so that a dead run holds no lock.
+/// Cheap random reads have a small change look its rows up, where the default would scan the table.
+const LOAD_SETTINGS: &str = "SET LOCAL tcp_keepalives_idle = 60; SET LOCAL random_page_cost = 0.5; SET LOCAL work_mem = '64MB'; \
+    SELECT set_config('client_connection_check_interval', '200', true) \
+    WHERE current_setting('server_version_num')::int >= 140000 AND version() LIKE '%linux%'";
+
+/// Long enough for the server to notice that the last run is dead.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+/// Makes runs create shared objects one after the other. `IF NOT EXISTS` alone does not.
+const SET_UP_LOCK: &str = "SELECT pg_advisory_xact_lock(hashtextextended('highwater set-up', 0))";
+
+impl Target for Postgres {
+    fn warm_up(&self, session: &Session) {
+        drop(self.lease(&session.stop));
+    }
+
+    fn has_schemas(&self) -> bool {
+        true
+    }
+
+    fn writers(&self) -> usize {
+        usize::MAX
+    }
+
+    fn foreign_keys(&self, session: &Session) -> Result<Vec<ForeignKey>> {
+        catalog::foreign_keys(&self.lease(&session.stop)?, None)
+    }
+
+    fn open(&self, table: &TableName, access: Access, session: &Session) -> Result<Box<dyn Load + '_>> {
+        let mut lease = self.lease(&session.stop)?;
+        lease.in_transaction = true;
+        let (name, registry) = begin(&lease, &TableName { name: name::shorten(&table.name), ..table.clone() }, access)?;
+        let mut facts = TargetFacts { place: lease.place()?, name: name.clone(), ..TargetFacts::default() };
+        facts.identity.registry = registry.unwrap_or_default();
+        if access != Access::Reserve {
+            describe(&lease, &mut facts)?;
+        }
+        let connection = PostgresConnection {
+            lease,
+            name,
+            identity: facts.identity.clone(),
+            zone: session.zone(),
+            is_rebuilt: false,
+        };
+        Ok(Box::new(SqlLoad::new(Sql, connection, facts, session.zone())))
+    }
+}
+
+/// Starts the transaction and takes the lock. Returns the table's full name and the state table's id.
+fn begin(lease: &Lease, table: &TableName, access: Access) -> Result<(TableName, Option<String>)> {
+    let schema = table.schema.as_deref().map_or("current_schema()".to_owned(), string);
+    let lock = match access {
+        Access::Inspect => "true",
+        _ => "pg_try_advisory_xact_lock(hashtextextended(lower(format('highwater %s.%s', schema, name)), 0))",
+    };
+    let query = format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; {SETTINGS}; {LOAD_SETTINGS}; \
+         SELECT schema, name, {lock}, to_regclass(quote_ident(schema) || '.{STATE_TABLE}')::oid, to_regnamespace(quote_ident(schema)) \
+         FROM (SELECT COALESCE(nspname, {schema}) AS schema, COALESCE(relname, {}) AS name FROM (SELECT) one LEFT JOIN ({}) found ON true) resolved",
+        string(&table.name),
+        catalog::resolve_query(table)
+    );
+    let started = Instant::now();
+    loop {
+        let answer = lease.ask(&query)?;
+        let no_schema = || Error::Database {
+            system: SYSTEM,
+            message: "no schema on the search path exists. Set `target_schema`".to_owned(),
+            passing: false,
+        };
+        let schema = answer.text(0).ok_or_else(no_schema)?;
+        let name =
+            TableName { schema: Some(schema.to_owned()), name: answer.text(1).unwrap_or(&table.name).to_owned() };
+        if !answer.is_true(2) {
+            if started.elapsed() > LOCK_PATIENCE {
+                return Err(Error::Busy);
+            }
+            lease.script("ROLLBACK")?;
+            lease.stop().sleep(Stop::POLL)?;
+        } else if access == Access::Write && answer.text(3).is_none() {
+            // Even with IF NOT EXISTS, creating a schema needs a privilege that the role may lack.
+            let create_schema = if answer.text(4).is_none() {
+                format!("CREATE SCHEMA IF NOT EXISTS {}", Sql.quote(schema))
+            } else {
+                String::new()
+            };
+            let create_state = format!(
+                "CREATE TABLE IF NOT EXISTS {} (table_name text PRIMARY KEY, state text NOT NULL)",
+                Sql.table(&name.sibling(STATE_TABLE))
+            );
+            lease.script(&format!("{SET_UP_LOCK}; {create_schema}; {create_state}; COMMIT"))?;
+        } else {
+            return Ok((name, answer.text(3).map(str::to_owned)));
+        }
+    }
+}
+
+fn describe(lease: &Lease, facts: &mut TargetFacts) -> Result<()> {
+    let name = &facts.name;
+    let state = match facts.identity.registry.is_empty() {
+        true => "SELECT NULL".to_owned(),
+        false => format!(
+            "SELECT state FROM {} WHERE table_name = {}",
+            Sql.table(&name.sibling(STATE_TABLE)),
+            string(&name.name)
+        ),
+    };
+    let has_errors = format!("SELECT to_regclass({}) IS NOT NULL", string(&Sql.table(&name.errors())));
+    let answers = lease.script(&format!("{};\n{state}; {has_errors}", catalog::relation_query(name)))?;
+    let [relation, state, has_errors] = &answers[..] else { return Err(fault::malformed("an answer is missing")) };
+    facts.state = state.text(0).map(str::to_owned);
+    if has_errors.is_true(0) {
+        let errors: Option<Relation> = catalog::parsed(&lease.ask(&catalog::relation_query(&name.errors()))?)?;
+        facts.errors = errors.map(|errors| catalog::columns(lease, errors.attributes())).transpose()?;
+    }
+    let Some(relation) = catalog::parsed::<Option<Relation>>(relation)? else { return Ok(()) };
+    let columns = catalog::columns(lease, relation.attributes())?;
+    let has_domains =
+        columns.iter().filter_map(|column| column.native.as_ref()).any(|native| native.base != native.declaration);
+    facts.table = Some(TargetTable {
+        columns,
+        computed: relation.names_where(|attribute| attribute.computed),
+        sequenced: relation.names_where(|attribute| attribute.sequence_cache.is_some()),
+        indexes: relation.indexes(),
+        checks: if relation.has_constraints || has_domains { catalog::checks(lease, name)? } else { Vec::new() },
+        foreign_keys: if relation.has_constraints { catalog::foreign_keys(lease, Some(name))? } else { Vec::new() },
+    });
+    facts.identity.table = relation.oid;
+    Ok(())
+}
+
+struct PostgresConnection<'a> {
+    lease: Lease<'a>,
+    name: TableName,
+    identity: Identity,
+    zone: TimeZone,
+    is_rebuilt: bool,
+}
+
+impl Connection for PostgresConnection<'_> {
+    fn execute(&mut self, statements: &[String]) -> Result<Vec<u64>> {
+        self.lease.pipeline(statements)
+    }
+
+    fn query(&mut self, select: &str, columns: &[Column]) -> Result<Vec<Vec<OwnedValue>>> {
+        self.lease.values(select, columns)
+    }
+
+    fn stream(&mut self, select: &str, columns: &[Column], sink: &mut Sink) -> Result<()> {
+        if !columns.iter().any(Column::is_opaque) {
+            return source::stream(&self.lease, select, columns, sink);
+        }
+        // The text of a range or an array of times has to be in the source's zone to compare equal.
+        self.lease.script(&source::set_zone(&self.zone))?;
+        source::stream(&self.lease, select, columns, sink)?;
+        self.lease.script("SET LOCAL TIME ZONE DEFAULT").map(drop)
+    }
+
+    fn copy(&mut self, table: &TableName, columns: &[Column], batches: &mut Batches, is_new: bool) -> Result<u64> {
+        let Some(first) = batches.next().transpose()? else { return Ok(0) };
+        let is_binary = matches!(first, Batch::Wire { .. }) || columns.iter().all(encode::has_binary_form);
+        let format = if is_binary { "binary" } else { "text" };
+        let statement = format!(
+            "COPY {} ({}) FROM STDIN (FORMAT {format}, FREEZE {is_new})",
+            Sql.table(table),
+            column_list(&Sql, columns)
+        );
+        let encode = |batch| match batch {
+            Batch::Wire { bytes, .. } => bytes,
+            Batch::Rows(rows) if is_binary => encode::binary(&rows.values, columns),
+            Batch::Rows(rows) => encode::text(&rows.values, columns),
+        };
+        self.lease.copy_in(&statement, is_binary, [Ok(first)].into_iter().chain(batches).map(|batch| batch.map(encode)))
+    }
+
+    /// Creates missing types. A new label cannot be used in the transaction that adds it, so the load starts over.
+    fn provide_for(&mut self, change: &Change) -> Result<()> {
+        self.is_rebuilt = !matches!(change.table.build, Build::Alter(_));
+        let staged = change.stage_columns();
+        let same_type = |field: &&highwater_core::change::Field| {
+            field.source().is_some_and(|source| Sql.declaration(source) == Sql.declaration(&field.column))
+        };
+        let followed =
+            change.fields.iter().filter(|_| change.table.is_ours).filter(same_type).filter_map(|field| field.source());
+        let queries = staged
+            .iter()
+            .chain(followed)
+            .filter_map(|column| column.native_in(SYSTEM))
+            .flat_map(|native| &native.prerequisites);
+        let queries: Vec<_> = queries.map(String::as_str).collect();
+        if queries.is_empty() || self.lease.script(&queries.join(";"))?.iter().all(|answer| answer.rows.is_empty()) {
+            return Ok(());
+        }
+        self.lease.script(&format!("ROLLBACK; BEGIN; {SET_UP_LOCK}"))?;
+        for query in queries {
+            let statements: Vec<_> = self.lease.ask(query)?.rows.into_iter().flatten().flatten().collect();
+            self.lease.pipeline(&statements)?;
+        }
+        self.lease.script("COMMIT")?;
+        Err(Error::Restart("the source's types were created in the target".to_owned()))
+    }
+
+    fn can_replace(&mut self) -> Result<bool> {
+        Ok(self.lease.ask(&catalog::about(include_str!("queries/replaceable.sql"), &self.name))?.is_true(0))
+    }
+
+    fn commit(&mut self, state: &dyn Fn(Identity) -> Result<String>) -> Result<()> {
+        if self.is_rebuilt {
+            let answer = self.lease.ask(&format!("SELECT {}::regclass::oid", string(&Sql.table(&self.name))))?;
+            self.identity.table = answer.text(0).unwrap_or_default().to_owned();
+        }
+        self.lease.script(&format!(
+            "INSERT INTO {} VALUES ({}, {}) ON CONFLICT (table_name) DO UPDATE SET state = excluded.state; COMMIT",
+            Sql.table(&self.name.sibling(STATE_TABLE)),
+            string(&self.name.name),
+            string(&state(self.identity.clone())?)
+        ))?;
+        self.lease.in_transaction = false;
+        Ok(())
+    }
+}
