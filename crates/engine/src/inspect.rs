@@ -1,0 +1,159 @@
+//! Looking without loading: `plan`, `status` and `errors`.
+
+use highwater_core::data::{Column, Sink};
+use highwater_core::job::{Mode, TableJob};
+use highwater_core::plan::{Missing, Plan, Reach, Sequel, Standing, Step};
+use highwater_core::report::Counts;
+use highwater_core::source::Reader;
+use highwater_core::target::{Access, Load, Shelf};
+use highwater_core::{Error, Result};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::survey::Intention;
+use crate::{Engine, retry};
+
+#[derive(Debug, Default, Serialize)]
+pub struct TablePlan {
+    pub table: String,
+    pub mode: Option<Mode>,
+    pub skipped: bool,
+    /// Where reading starts, unless that is at the beginning.
+    pub resume_point: Option<String>,
+    pub reasons: Vec<String>,
+    pub source_sql: Vec<String>,
+    pub target_sql: Vec<String>,
+    pub warnings: Vec<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct TableStatus {
+    pub table: String,
+    pub last_value: Option<String>,
+    /// When the last successful run started.
+    pub last_run: Option<Timestamp>,
+    pub age_seconds: Option<i64>,
+    pub seconds: Option<f64>,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Rows in the error table.
+    pub waiting: u64,
+    /// Open transactions that keep the resume point from advancing.
+    pub held_by: Vec<String>,
+    pub error: Option<String>,
+}
+
+impl Engine<'_> {
+    /// An error's text, with no secret in it.
+    pub fn message(&self, error: &Error) -> String {
+        self.job.source.scrub(&self.job.target.scrub(&error.to_string()))
+    }
+
+    pub fn plan(&self, table: &TableJob) -> TablePlan {
+        let stop = self.stop.within(self.job.timeout);
+        let explain = || {
+            let mut ends = self.open(table, Access::Inspect, &stop)?;
+            match self.intention(table, &mut ends)? {
+                Intention::Skip(reason) => {
+                    Ok(TablePlan { skipped: true, reasons: vec![reason], ..TablePlan::default() })
+                }
+                Intention::Run { plan, .. } => explain(*plan, ends.reader.as_ref(), ends.load.as_ref()),
+            }
+        };
+        let explained = retry::persist(0, &stop, &|_| {}, explain);
+        let explained =
+            explained.unwrap_or_else(|error| TablePlan { error: Some(self.message(&error)), ..TablePlan::default() });
+        TablePlan { table: table.label.clone(), mode: Some(table.settings.mode()), ..explained }
+    }
+
+    fn inspect(&self, table: &TableJob) -> Result<(Box<dyn Load + '_>, Standing)> {
+        let load =
+            self.target.open(&table.target, Access::Inspect, &self.session(&self.stop.within(self.job.timeout)))?;
+        let standing = Standing::recall(table, load.facts())?;
+        Ok((load, standing))
+    }
+
+    /// Asks only the target.
+    pub fn status(&self, table: &TableJob) -> TableStatus {
+        let status = || {
+            let (mut load, Standing { stream, scope, .. }) = self.inspect(table)?;
+            let real = Timestamp::now().to_zoned_datetime(self.session(&self.stop).zone());
+            let now = self.stand_in_time(&real)?.unwrap_or(real).timestamp();
+            let stream = stream.unwrap_or_default();
+            let run = stream.last_run.as_ref();
+            Ok(TableStatus {
+                last_value: stream.watermark.latest().value.as_ref().map(ToString::to_string),
+                last_run: run.map(|run| run.started),
+                age_seconds: run.map(|run| now.duration_since(run.started).as_secs()),
+                seconds: run.map(|run| run.seconds),
+                counts: run.map(|run| run.counts).unwrap_or_default(),
+                waiting: if load.facts().errors.is_some() { load.count(Shelf::Errors, &scope, None)? } else { 0 },
+                held_by: stream.watermark.open().iter().map(|held| held.transaction.description.clone()).collect(),
+                ..TableStatus::default()
+            })
+        };
+        let status = status()
+            .unwrap_or_else(|error| TableStatus { error: Some(self.message(&error)), ..TableStatus::default() });
+        TableStatus { table: table.label.clone(), ..status }
+    }
+
+    /// Sends the rows of the table's error table, each batch with its columns.
+    pub fn errors(
+        &self,
+        table: &TableJob,
+        visit: &mut dyn FnMut(&[Column], highwater_core::data::Rows) -> Result<()>,
+    ) -> Result<()> {
+        let (mut load, standing) = self.inspect(table)?;
+        let Some(columns) = load.facts().errors.clone() else { return Ok(()) };
+        let sink: &mut Sink = &mut |batch| visit(&columns, batch.into_rows()?);
+        load.read(Shelf::Errors, &columns, &standing.scope, sink)
+    }
+}
+
+fn explain(plan: Plan, reader: &dyn Reader, load: &dyn Load) -> Result<TablePlan> {
+    let mut source_sql = Vec::new();
+    let mut removes = plan.flag.is_some();
+    let note = |words: &str| format!("-- {words}");
+    for step in &plan.steps {
+        source_sql.extend(match step {
+            Step::Load(selection) => vec![reader.explain(selection)?],
+            Step::Reconcile(step) => {
+                removes |= !matches!(step.missing, Missing::Keep);
+                let reach = match &step.reach {
+                    Reach::Everything => "only those that differ are staged".to_owned(),
+                    Reach::Nothing => "only those that it lacks are staged".to_owned(),
+                    Reach::Window(window) | Reach::OnlyWindow(window) => format!("the window is {window}"),
+                };
+                vec![
+                    reader.explain(&step.selection)?,
+                    note(&format!("these rows are compared with the target's: {reach}")),
+                ]
+            }
+            Step::Delta { keys, .. } => {
+                vec![reader.explain(keys)?, note("`delta.rows` fetches the rows of these keys, many at a time")]
+            }
+            Step::Remove(keys) => vec![reader.explain(keys)?, note("these keys are removed")],
+            Step::CompareKeys { listing, .. } => {
+                vec![reader.explain(listing)?, note("keys that are not among these are removed")]
+            }
+            Step::Recycle => vec![note("the error table's rows are tried again")],
+        });
+        removes |= matches!(step, Step::Remove(_) | Step::CompareKeys { .. });
+    }
+    let mut target_sql = load.explain(&plan.change, removes)?;
+    if let Some(Sequel::Program(program)) = &plan.sequel {
+        target_sql.push(note(&format!("that is committed, and then `{}` fills the window", program.join(" "))));
+    }
+    let held = plan.progress.stream.watermark.open().iter();
+    let held =
+        held.map(|held| format!("{} has been open since {:.0} or before", held.transaction.description, held.since));
+    Ok(TablePlan {
+        resume_point: plan.resume_point.as_ref().map(ToString::to_string),
+        reasons: plan.reasons.iter().cloned().chain(held).collect(),
+        source_sql,
+        target_sql,
+        warnings: plan.warnings,
+        ..TablePlan::default()
+    })
+}

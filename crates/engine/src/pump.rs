@@ -1,0 +1,97 @@
+//! Reads a selection's parts on several threads, into a queue that is bounded in bytes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::sync_channel;
+
+use highwater_core::data::{Batch, Batches};
+use highwater_core::source::{Reader, Selection, Source};
+use highwater_core::{Error, Result, Session};
+
+/// Each batch is bounded in bytes, so this bounds the queue.
+const QUEUED_BATCHES: usize = 4;
+
+/// Runs on the reading threads. A batch that it keeps to itself is not queued.
+pub type Transform<'a> = dyn Fn(Batch) -> Result<Option<Batch>> + Sync + 'a;
+
+pub struct Pump<'a> {
+    pub source: &'a dyn Source,
+    /// Holds the snapshot.
+    pub reader: &'a mut dyn Reader,
+    pub session: &'a Session,
+    /// Stops every reader of the session.
+    pub abandon: &'a AtomicBool,
+    pub spare_connections: &'a AtomicUsize,
+}
+
+/// Connections borrowed from the budget.
+struct Loan<'a> {
+    from: &'a AtomicUsize,
+    count: usize,
+}
+
+impl<'a> Loan<'a> {
+    fn take(from: &'a AtomicUsize, wanted: usize) -> Self {
+        let before = from.fetch_update(SeqCst, SeqCst, |spare| Some(spare.saturating_sub(wanted))).unwrap_or(0);
+        Self { from, count: before.min(wanted) }
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.from.fetch_add(self.count, SeqCst);
+    }
+}
+
+impl Pump<'_> {
+    /// `consume` runs on this thread. Whatever it leaves in the queue is still checked for errors.
+    pub fn run(
+        &mut self,
+        selection: &Selection,
+        transform: &Transform,
+        consume: impl FnOnce(&mut Batches) -> Result<()>,
+    ) -> Result<()> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        // Undecoded rows cost the reader little, and the target is the slower end.
+        let readers =
+            if selection.undecoded { cores / 2 } else { cores }.clamp(1, 1 + self.spare_connections.load(SeqCst));
+        let parts = self.reader.split(selection, readers)?;
+        let loan = Loan::take(self.spare_connections, readers.min(parts.len()).saturating_sub(1));
+
+        let (next_part, (queue, batches)) = (AtomicUsize::new(0), sync_channel(QUEUED_BATCHES));
+        let work = |reader: &mut dyn Reader, queue: std::sync::mpsc::SyncSender<Result<Batch>>| {
+            let mut send =
+                |batch| transform(batch)?.map_or(Ok(()), |batch| queue.send(Ok(batch)).map_err(|_| Error::Abandoned));
+            let mut remaining = std::iter::from_fn(|| parts.get(next_part.fetch_add(1, SeqCst)));
+            if let Err(error) = remaining.try_for_each(|part| reader.read(part, &mut send)) {
+                // If the consumer is gone, it has an error of its own.
+                let _ = queue.send(Err(error));
+            }
+        };
+        // For each helper: whether it has begun or been dismissed, and the signal that dismisses it.
+        let helpers: Vec<(AtomicBool, Arc<AtomicBool>)> = (0..loan.count).map(|_| Default::default()).collect();
+        let (source, session, reader, work) = (self.source, self.session, &mut *self.reader, &work);
+        std::thread::scope(|scope| {
+            for (is_settled, dismissed) in &helpers {
+                let queue = queue.clone();
+                // Behind a pooler or at a limit, a connection may never come. The parts get read without it.
+                scope.spawn(move || {
+                    match source.open(&Session { stop: session.stop.or_on(dismissed), ..session.clone() }) {
+                        Ok(mut helper) if !is_settled.swap(true, SeqCst) => work(helper.as_mut(), queue),
+                        _ => {}
+                    }
+                });
+            }
+            scope.spawn(|| {
+                work(reader, queue);
+                helpers
+                    .iter()
+                    .filter(|(is_settled, _)| !is_settled.swap(true, SeqCst))
+                    .for_each(|(_, dismissed)| dismissed.store(true, SeqCst));
+            });
+            let mut batches = batches.into_iter();
+            let consumed = consume(&mut batches).and_then(|()| batches.try_for_each(|batch| batch.map(drop)));
+            consumed.inspect_err(|_| self.abandon.store(true, SeqCst))
+        })
+    }
+}

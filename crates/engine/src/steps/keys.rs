@@ -1,0 +1,137 @@
+//! The steps that list keys, compare them, and fetch rows by them.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use arrow_array::RecordBatch;
+use highwater_core::Result;
+use highwater_core::change::Intent;
+use highwater_core::data::{BATCH_ROWS, Batch, Column, OwnedValue, Rows, digests};
+use highwater_core::filter::KeySet;
+use highwater_core::source::Selection;
+use highwater_core::target::Shelf;
+use highwater_core::variable::Variables;
+
+use super::{Stager, lock};
+use crate::compare::{self, Matching, Side, Spool};
+use crate::conform::Conform;
+
+/// Stands for the values of a row that is only in the error table. It is fetched again, and forgotten if it is gone.
+const REJECTED: u64 = 1;
+
+impl Stager<'_> {
+    pub(super) fn delta(&mut self, keys: &Selection, rows: &Selection) -> Result<()> {
+        let mut listed = Spool::default();
+        self.pump.run(keys, &|batch| Ok(Some(batch)), |batches| {
+            batches.map(|batch| batch?.into_rows()).try_for_each(|rows| listed.push(rows?.values))
+        })?;
+        for chunk in chunks(listed.play(None)?) {
+            let (chunk, mut seen) = (chunk?, HashSet::new());
+            let is_first = digests(&chunk, &keys.columns, &(0..keys.columns.len()).collect::<Vec<_>>())
+                .into_iter()
+                .map(|key| Some(seen.insert(key)));
+            let distinct = Rows::from(chunk).keep(&is_first.collect())?.to_values(&keys.columns);
+            let delta = Some(KeySet { columns: keys.columns.clone(), rows: distinct });
+            self.stage_all(&Selection { variables: Variables { delta, ..rows.variables.clone() }, ..rows.clone() })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove_listed(&mut self, keys: &Selection) -> Result<()> {
+        let (change, conform) =
+            (self.shared.change, Conform::of_keys(self.shared.change, &keys.columns, self.shared.zone));
+        let transform = |batch: Batch| Ok(Some(conform.apply(batch.into_rows()?)?.into()));
+        self.pump.run(keys, &transform, |batches| self.load.write(change, &conform.columns, batches))
+    }
+
+    pub(super) fn compare_keys(&mut self, listing: &Selection, fetch: Option<&Selection>) -> Result<()> {
+        let (shared, change) = (&self.shared, self.shared.change);
+        let (places, key) = &shared.identity;
+        // The target's side is what it is going to have: the staged keys, the rejected ones, and its own.
+        let mut target = lock(&shared.staged_keys).take().unwrap_or_default();
+        if let Some(errors) = &change.errors {
+            let columns: Vec<_> =
+                key.iter().filter_map(|part| Column::find(&errors.definition.columns, &part.name).cloned()).collect();
+            let conform = Conform::of_target(change, &columns, Intent::Listed, shared.zone);
+            self.load.read(Shelf::Errors, &columns, &change.scope, &mut |batch| {
+                shared.push_keys(&mut target, conform.keys(&batch.into_rows()?.values, places)?, REJECTED)
+            })?;
+        }
+        let not_stored = target.rows() as usize;
+
+        let (source, conform) = (Mutex::new(Side::default()), Conform::of_keys(change, &listing.columns, shared.zone));
+        let list = |batch: Batch| {
+            let listed = batch.into_rows()?.values;
+            let digests = shared.key_digests(&conform.keys(&listed, places)?);
+            lock(&source).push(listed, &digests, std::iter::repeat(0)).map(|()| None)
+        };
+        let mut stored = |batch: Batch| shared.push_keys(&mut target, batch.into_rows()?.values, 0);
+        self.pump.run(listing, &list, |_| self.load.read(Shelf::Rows, key, &change.scope, &mut stored))?;
+
+        let mut source = std::mem::take(&mut *lock(&source));
+        let compare::Comparison { wanted, gone } = compare::compare(&mut source, &mut target, Matching::ByKey)?;
+        self.tally.missing += gone.slice(not_stored, gone.len() - not_stored).count_set_bits() as u64;
+        self.stage_as(Intent::Listed, &key.clone(), target.play(gone)?)?;
+        let Some(fetch) = fetch else { return Ok(()) };
+        for chunk in chunks(source.play(wanted)?) {
+            self.stage_all(&by_keys(fetch, &listing.columns, Rows::from(chunk?).to_values(&listing.columns)))?;
+        }
+        Ok(())
+    }
+
+    /// Stages the source's version of each of the target's rows, or its removal if the source has none.
+    /// The batches have the identifying columns.
+    pub(super) fn look_up(
+        &mut self,
+        template: &Selection,
+        keys: impl Iterator<Item = Result<RecordBatch>>,
+    ) -> Result<()> {
+        let change = self.shared.change;
+        let (places, key) = self.shared.identity.clone();
+        // A tag is part of the key, but not of the source.
+        let in_source =
+            change.identity().into_iter().enumerate().filter_map(|(part, field)| Some((part, field.source()?.clone())));
+        let (parts, columns): (Vec<_>, Vec<_>) = in_source.unzip();
+        for chunk in chunks(keys) {
+            let (chunk, shared) = (chunk?, &self.shared);
+            let values = Rows::from(chunk.project(&parts)?)
+                .to_values(&parts.iter().map(|&part| key[part].clone()).collect::<Vec<_>>());
+            let (selection, found) = (by_keys(template, &columns, values), Mutex::new(HashSet::new()));
+            let conform = shared.conform(&selection);
+            let transform = |batch| {
+                let rows = shared.admit(batch, &conform)?;
+                lock(&found).extend(shared.key_digests(&rows.project(&places)?));
+                Ok(Some(rows.into()))
+            };
+            self.pump.run(&selection, &transform, |batches| self.load.write(change, &conform.columns, batches))?;
+            let is_gone =
+                shared.key_digests(&chunk).into_iter().map(|key| Some(!lock(&found).contains(&key))).collect();
+            let gone = Rows::from(chunk).keep(&is_gone)?.values;
+            self.tally.missing += gone.num_rows() as u64;
+            self.stage_as(Intent::Listed, &key, [Ok(gone)].into_iter())?;
+        }
+        Ok(())
+    }
+}
+
+fn by_keys(template: &Selection, columns: &[Column], rows: Vec<Vec<OwnedValue>>) -> Selection {
+    Selection { filter: template.filter.with_keys(KeySet { columns: columns.to_vec(), rows }), ..template.clone() }
+}
+
+/// Joins small batches of keys, since each one costs a query.
+fn chunks(mut batches: impl Iterator<Item = Result<RecordBatch>>) -> impl Iterator<Item = Result<RecordBatch>> {
+    let mut next = move || {
+        let (mut gathered, mut rows) = (Vec::new(), 0);
+        while rows < BATCH_ROWS
+            && let Some(batch) = batches.next().transpose()?
+        {
+            rows += batch.num_rows();
+            gathered.push(batch);
+        }
+        Ok(gathered
+            .first()
+            .map(|first| arrow_select::concat::concat_batches(first.schema_ref(), &gathered))
+            .transpose()?)
+    };
+    std::iter::from_fn(move || next().transpose())
+}

@@ -1,0 +1,175 @@
+//! Carries out a plan's steps, each of which puts rows into the target's stage.
+
+mod keys;
+mod reconcile;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use arrow_array::RecordBatch;
+use highwater_core::Result;
+use highwater_core::change::{Change, Intent};
+use highwater_core::data::{Batch, Column, digests};
+use highwater_core::plan::{Plan, Step};
+use highwater_core::report::Event;
+use highwater_core::source::Selection;
+use highwater_core::target::{Load, Shelf};
+use jiff::tz::TimeZone;
+
+use crate::Turn;
+use crate::compare::{Side, Spool};
+use crate::conform::Conform;
+use crate::pump::Pump;
+use crate::survey::Ends;
+
+#[derive(Default)]
+pub struct Tally {
+    pub read: u64,
+    /// Rows that were found equal without being staged.
+    pub unchanged: u64,
+    /// Rows that are to be removed because the source lacks them.
+    pub missing: u64,
+}
+
+pub struct Stager<'a> {
+    pump: Pump<'a>,
+    load: &'a mut dyn Load,
+    shared: Shared<'a>,
+    tally: Tally,
+}
+
+/// What the reading threads use too.
+struct Shared<'a> {
+    turn: &'a Turn<'a>,
+    change: &'a Change,
+    plan: &'a Plan,
+    zone: &'a TimeZone,
+    /// The places of the fields that tell rows apart, and their columns.
+    identity: (Vec<usize>, Vec<Column>),
+    read: AtomicU64,
+    /// The keys that were staged so far, where a later step compares keys.
+    staged_keys: Mutex<Option<Side>>,
+}
+
+/// A thread that panics takes the run down with it, so what it left behind is never used.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Shared<'_> {
+    fn count(&self, rows: usize) {
+        self.read.fetch_add(rows as u64, Relaxed);
+        (self.turn.engine.observer)(Event::Read { table: &self.turn.table.label, rows: rows as u64 });
+    }
+
+    fn conform<'a>(&'a self, selection: &'a Selection) -> Conform<'a> {
+        Conform::of_source(self.change, &selection.columns, self.plan.flag.as_ref(), self.zone)
+    }
+
+    /// Counts a batch of the source's rows, and gives it the stage's columns.
+    fn admit(&self, batch: Batch, conform: &Conform) -> Result<RecordBatch> {
+        self.count(batch.row_count());
+        let rows = conform.apply(batch.into_rows()?)?;
+        if let Some(staged) = lock(&self.staged_keys).as_mut() {
+            let keys = rows.project(&self.identity.0)?;
+            self.push_keys(staged, keys, 0)?;
+        }
+        Ok(rows)
+    }
+
+    /// For a batch of the identifying columns alone.
+    fn key_digests(&self, keys: &RecordBatch) -> Vec<u128> {
+        digests(keys, &self.identity.1, &(0..self.identity.1.len()).collect::<Vec<_>>())
+    }
+
+    fn push_keys(&self, side: &mut Side, keys: RecordBatch, values: u64) -> Result<()> {
+        let digests = self.key_digests(&keys);
+        side.push(
+            highwater_core::data::record_batch(&self.identity.1, keys.columns().to_vec(), keys.num_rows())?,
+            &digests,
+            std::iter::repeat(values),
+        )
+    }
+}
+
+impl<'a> Stager<'a> {
+    pub fn new<'e: 'a>(turn: &'a Turn<'a>, plan: &'a Plan, ends: &'a mut Ends<'e>) -> Self {
+        let Ends { reader, load, clock, session, abandon } = ends;
+        let change = &plan.change;
+        let place = |field| change.fields.iter().position(|other| other == field);
+        let identity =
+            change.identity().into_iter().filter_map(|field| Some((place(field)?, field.column.clone()))).unzip();
+        let compares_keys = plan.steps.iter().any(|step| matches!(step, Step::CompareKeys { .. }));
+        Self {
+            pump: Pump {
+                source: turn.engine.source,
+                reader: reader.as_mut(),
+                session,
+                abandon,
+                spare_connections: turn.spare_connections,
+            },
+            load: load.as_mut(),
+            shared: Shared {
+                turn,
+                change,
+                plan,
+                zone: clock.now.time_zone(),
+                identity,
+                read: 0.into(),
+                staged_keys: compares_keys.then(Side::default).into(),
+            },
+            tally: Tally::default(),
+        }
+    }
+
+    pub fn run(mut self) -> Result<Tally> {
+        for step in &self.shared.plan.steps {
+            match step {
+                Step::Load(selection) => self.stage_all(selection)?,
+                Step::Reconcile(step) => self.reconcile(step)?,
+                Step::Delta { keys, rows } => self.delta(keys, rows)?,
+                Step::Remove(keys) => self.remove_listed(keys)?,
+                Step::CompareKeys { listing, fetch } => self.compare_keys(listing, fetch.as_deref())?,
+                Step::Recycle => self.recycle()?,
+            }
+        }
+        Ok(Tally { read: self.shared.read.into_inner(), ..self.tally })
+    }
+
+    fn stage_all(&mut self, selection: &Selection) -> Result<()> {
+        let (shared, conform) = (&self.shared, self.shared.conform(selection));
+        let transform = |batch| match batch {
+            Batch::Wire { rows, .. } => {
+                shared.count(rows);
+                Ok(Some(batch))
+            }
+            rows => Ok(Some(shared.admit(rows, &conform)?.into())),
+        };
+        let columns = if selection.undecoded { &shared.change.columns() } else { &conform.columns };
+        self.pump.run(selection, &transform, |batches| self.load.write(shared.change, columns, batches))
+    }
+
+    /// Stages rows whose columns have the target's names.
+    fn stage_as(
+        &mut self,
+        intent: Intent,
+        columns: &[Column],
+        rows: impl Iterator<Item = Result<RecordBatch>>,
+    ) -> Result<()> {
+        let conform = Conform::of_target(self.shared.change, columns, intent, self.shared.zone);
+        self.load.write(
+            self.shared.change,
+            &conform.columns,
+            &mut rows.map(|rows| Ok(conform.apply(rows?.into())?.into())),
+        )
+    }
+
+    fn recycle(&mut self) -> Result<()> {
+        let change = self.shared.change;
+        let Some(columns) = change.errors.as_ref().map(|errors| &errors.definition.columns) else { return Ok(()) };
+        let mut entries = Spool::default();
+        self.load
+            .read(Shelf::Errors, columns, &change.scope, &mut |batch| entries.push(batch.into_rows()?.intact()?))?;
+        self.stage_as(Intent::Recycled, columns, entries.play(None)?)
+    }
+}

@@ -1,0 +1,156 @@
+//! The step that compares whole rows on both ends, and stages only what differs.
+
+use std::ops::Bound;
+use std::sync::Mutex;
+
+use arrow_array::{Array, RecordBatch};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use highwater_core::Result;
+use highwater_core::change::{Intent, stage};
+use highwater_core::data::{Batch, Batches, Column, OwnedValue, Rows, Value, digests};
+use highwater_core::filter::Filter;
+use highwater_core::plan::{Missing, Reach, Reconcile};
+use highwater_core::target::{Load, Shelf};
+
+use super::{Shared, Stager, lock};
+use crate::compare::{self, ALWAYS_DIFFERS, Matching, Side};
+
+/// Stands for the values of a row beyond reach, which are not compared.
+const BEYOND_REACH: u64 = 0;
+
+/// Hashes rows that have `columns`.
+struct Hasher<'a> {
+    shared: &'a Shared<'a>,
+    reach: &'a Reach,
+    columns: &'a [Column],
+    identity: Vec<usize>,
+    others: Vec<usize>,
+}
+
+impl<'a> Hasher<'a> {
+    fn new(shared: &'a Shared, reach: &'a Reach, columns: &'a [Column]) -> Self {
+        let place = |column: &Column| columns.iter().position(|other| other.name == column.name);
+        let identity: Vec<_> = shared.identity.1.iter().filter_map(place).collect();
+        let compared = shared.change.compared_fields().filter_map(|field| place(&field.column));
+        Self { shared, reach, columns, others: compared.filter(|place| !identity.contains(place)).collect(), identity }
+    }
+
+    fn within_reach(&self, rows: &RecordBatch) -> BooleanBuffer {
+        match self.reach {
+            Reach::Everything => BooleanBuffer::new_set(rows.num_rows()),
+            Reach::Nothing => BooleanBuffer::new_unset(rows.num_rows()),
+            Reach::Window(window) | Reach::OnlyWindow(window) => window.mask(rows, self.shared.zone).values().clone(),
+        }
+    }
+
+    fn hash(&self, rows: &RecordBatch, within_reach: &BooleanBuffer) -> (Vec<u128>, Vec<u64>) {
+        let others = if within_reach.count_set_bits() == 0 { &[][..] } else { &self.others };
+        // Setting one bit and clearing another keeps clear of the two reserved values.
+        let values = digests(rows, self.columns, others).into_iter().map(|digest| (digest as u64 | 1) & !2);
+        let values = values.zip(within_reach).map(|(values, within)| if within { values } else { BEYOND_REACH });
+        (digests(rows, self.columns, &self.identity), values.collect())
+    }
+}
+
+impl Stager<'_> {
+    pub(super) fn reconcile(&mut self, step: &Reconcile) -> Result<()> {
+        let (shared, change) = (&self.shared, self.shared.change);
+        let conform = shared.conform(&step.selection);
+        let (source, lowest) = (Mutex::new(Side::default()), Mutex::new(None));
+        let hasher = Hasher::new(shared, &step.reach, &conform.columns);
+        let read_source = |batch: Batch| {
+            let mut rows = shared.admit(batch, &conform)?;
+            if let Reach::OnlyWindow(window) = &step.reach {
+                rows = arrow_select::filter::filter_record_batch(&rows, &window.mask(&rows, shared.zone))?;
+            }
+            let cursor = step.scope.range.iter().flat_map(|range| range.cursor_values(&rows, shared.zone)).flatten();
+            if let Some(low) = cursor.reduce(Value::lower).map(Value::into_owned) {
+                let mut lowest = lock(&lowest);
+                *lowest = Some(lowest.take().into_iter().fold(low, Value::lower));
+            }
+            let (keys, values) = source_hashes(&hasher, &rows);
+            lock(&source).push(rows, &keys, values).map(|()| None)
+        };
+        let mut target = TargetSide::default();
+        self.pump.run(&step.selection, &read_source, |batches: &mut Batches| {
+            // A query may return rows from before the resume point. They need their match too, so it has to end first.
+            if step.scope.range.is_some() {
+                batches.next().transpose()?;
+            }
+            target.read(self.load, shared, &step.reach, &reaching_down(&step.scope, lock(&lowest).take()))
+        })?;
+
+        let mut source = std::mem::take(&mut *lock(&source));
+        let matching = if change.key.is_empty() { Matching::OneToOne } else { Matching::ByKey };
+        let compare::Comparison { wanted, gone } = compare::compare(&mut source, &mut target.side, matching)?;
+        self.tally.unchanged += source.rows() - wanted.count_set_bits() as u64;
+        self.load.write(change, &conform.columns, &mut source.play(wanted)?.map(|rows| rows.map(Batch::from)))?;
+
+        let (missing, key) = (&gone & &target.within_reach.finish(), shared.identity.1.clone());
+        match &step.missing {
+            Missing::Keep => Ok(()),
+            Missing::LookUp(template) => self.look_up(template, target.side.play(missing)?),
+            Missing::Remove => {
+                self.tally.missing += missing.count_set_bits() as u64;
+                let removed = if matches!(step.reach, Reach::OnlyWindow(_)) { gone } else { missing };
+                self.stage_as(Intent::Listed, &key, target.side.play(removed)?)
+            }
+        }
+    }
+}
+
+/// A row that is flagged or broken is always staged, and so is every row if the stage is to be kept.
+fn source_hashes(hasher: &Hasher, rows: &RecordBatch) -> (Vec<u128>, Vec<u64>) {
+    let (mut keys, mut values) = hasher.hash(rows, &hasher.within_reach(rows));
+    let change = hasher.shared.change;
+    if change.keep_stage && !change.key.is_empty() {
+        values.fill(ALWAYS_DIFFERS);
+    }
+    let marks = [stage::INTENT, stage::CHECK].into_iter().filter_map(|name| rows.column_by_name(name));
+    for marks in marks.filter(|marks| marks.null_count() < marks.len()) {
+        for row in (0..marks.len()).filter(|&row| marks.is_valid(row)) {
+            values[row] = ALWAYS_DIFFERS;
+            // With no key, a broken row's NULLs must not make it look like another row.
+            keys[row] ^= u128::from(change.key.is_empty());
+        }
+    }
+    (keys, values)
+}
+
+struct TargetSide {
+    side: Side,
+    within_reach: BooleanBufferBuilder,
+}
+
+impl Default for TargetSide {
+    fn default() -> Self {
+        Self { side: Side::default(), within_reach: BooleanBufferBuilder::new(0) }
+    }
+}
+
+impl TargetSide {
+    fn read(&mut self, load: &mut dyn Load, shared: &Shared, reach: &Reach, scope: &Filter) -> Result<()> {
+        let columns = match reach {
+            Reach::Nothing => shared.identity.1.clone(),
+            _ => shared.change.compared_fields().map(|field| field.column.clone()).collect(),
+        };
+        let hasher = Hasher::new(shared, reach, &columns);
+        load.read(Shelf::Rows, &columns, scope, &mut |batch| {
+            let Rows { values: rows, flaws } = batch.into_rows()?;
+            let within_reach = hasher.within_reach(&rows);
+            let (keys, mut values) = hasher.hash(&rows, &within_reach);
+            flaws.iter().filter(|flaw| within_reach.value(flaw.row)).for_each(|flaw| values[flaw.row] = ALWAYS_DIFFERS);
+            self.within_reach.append_buffer(&within_reach);
+            self.side.push(rows.project(&hasher.identity)?, &keys, values)
+        })
+    }
+}
+
+/// The scope, widened to take in the cursor value `lowest`.
+fn reaching_down(scope: &Filter, lowest: Option<OwnedValue>) -> Filter {
+    let mut scope = scope.clone();
+    if let Some((Bound::Included(start), lowest)) = scope.range.as_mut().map(|range| &mut range.from).zip(lowest) {
+        *start = start.clone().lower(lowest);
+    }
+    scope
+}

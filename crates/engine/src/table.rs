@@ -1,0 +1,190 @@
+//! One table's run, from the lock to the commit.
+
+use std::time::{Duration, Instant};
+
+use highwater_core::change::{Build, Change, OnMatch, Verdict};
+use highwater_core::data::OwnedValue;
+use highwater_core::job::Span;
+use highwater_core::plan::{Goal, Plan, Sequel, Tolerance, Watch};
+use highwater_core::report::{Counts, Event, Status, TableReport};
+use highwater_core::source::Reader;
+use highwater_core::state::Stream;
+use highwater_core::target::{Access, Load, Shelf};
+use highwater_core::watermark::Transaction;
+use highwater_core::{Error, Result, Stop, failpoint};
+
+use crate::steps::Stager;
+use crate::survey::{Ends, Intention};
+use crate::{Turn, retry};
+
+/// How many differing rows of each kind `verify` shows.
+const SAMPLES: usize = 5;
+/// How long to wait for transactions that were open at the probe, and how often to look.
+const SHORT_TRANSACTION: Duration = Duration::from_millis(100);
+const LOOK_AGAIN: Duration = Duration::from_millis(5);
+
+#[derive(Clone)]
+pub struct Outcome {
+    pub report: TableReport,
+    /// Removals are waiting for other tables, so the table has to run again after them.
+    pub is_deferred: bool,
+}
+
+impl Turn<'_> {
+    /// Adds to `report`, which holds what an earlier turn of the table has done.
+    pub(crate) fn run(&self, report: TableReport) -> Outcome {
+        let (started, table) = (Instant::now(), self.table);
+        let stop = self.stop.within(table.settings.timeout.map(Span::duration));
+        let retries = table.settings.retries.unwrap_or(self.engine.job.retries);
+        let on_retry = |error: &Error| {
+            (self.engine.observer)(Event::Retrying { table: &table.label, cause: &self.engine.message(error) })
+        };
+
+        let mut outcome = Outcome { report: TableReport { table: table.label.clone(), ..report }, is_deferred: false };
+        let mut attempt = || retry::persist(retries, &stop, &on_retry, || self.attempt(&stop, &mut outcome));
+        let result =
+            attempt().and_then(|sequel| if matches!(sequel, Some(Sequel::Load)) { attempt() } else { Ok(None) });
+        if let Err(error) = result {
+            outcome.report.status = if matches!(error, Error::Busy) { Status::Busy } else { Status::Failed };
+            outcome.report.error = Some(self.engine.message(&error));
+            outcome.is_deferred = false;
+        }
+        outcome.report.seconds += started.elapsed().as_secs_f64();
+        outcome
+    }
+
+    /// Counts go into the report only once they are committed.
+    fn attempt(&self, stop: &Stop, outcome: &mut Outcome) -> Result<Option<Sequel>> {
+        let (started, engine, report) = (Instant::now(), self.engine, &mut outcome.report);
+        let verifies = engine.request.goal == Goal::Verify;
+        let mut ends = engine.open(self.table, if verifies { Access::Inspect } else { Access::Write }, stop)?;
+        let Intention::Run { plan, estimated_rows } = engine.intention(self.table, &mut ends)? else {
+            report.status = Status::Skipped;
+            return Ok(None);
+        };
+        let (change, expected_rows) = (&plan.change, estimated_rows.filter(|_| plan.resume_point.is_none()));
+        (engine.observer)(Event::Started { table: &self.table.label, expected_rows });
+        report.warn(plan.warnings.iter().cloned());
+
+        let (mut stream, warnings) = look_before_reading(&plan, ends.reader.as_mut(), stop)?;
+        report.warn(warnings);
+        let mut counts = self.stage(&plan, &mut ends)?;
+        // Letting go of the snapshot early spares the source, and frees a table that is also the target's.
+        let Ends { reader, mut load, clock, .. } = ends;
+        drop(reader);
+        failpoint("staged")?;
+
+        let verdict = load.judge(change)?;
+        if verifies {
+            let mut differences = load.preview(change, SAMPLES)?;
+            differences.different += if matches!(plan.tolerance, Tolerance::None) { verdict.broken } else { 0 };
+            report.warn(
+                verdict
+                    .first_broken
+                    .map(|row| format!("{} rows are broken, and cannot be loaded. The first: {row}", verdict.broken)),
+            );
+            (report.differences, report.counts) = (Some(differences), Counts { rejected: verdict.broken, ..counts });
+            return Ok(None);
+        }
+        tolerate(&verdict, plan.tolerance, counts.read)?;
+        if let Some(row) = verdict.still_referenced {
+            match (self.may_defer, plan.tolerance) {
+                (true, _) => outcome.is_deferred = true,
+                (false, Tolerance::None) => return Err(Error::StillReferenced(row.into())),
+                (false, _) => report.warn([Error::StillReferenced(row.into()).to_string()]),
+            }
+            // The resume point stays, so that the removal is read again.
+            stream = plan.progress.stream.clone();
+        }
+
+        let applied = load.apply(change)?;
+        let rejected = if matches!(change.on_match, OnMatch::Fill(_)) { 0 } else { verdict.broken };
+        counts += Counts {
+            read: 0,
+            inserted: applied.inserted,
+            updated: applied.updated,
+            unchanged: applied.unchanged,
+            deleted: applied.deleted,
+            rejected,
+        };
+        failpoint("applied")?;
+        stop.check()?;
+        if let Some(Sequel::Program(program)) = &plan.sequel {
+            load = self.fill_by_program(program, &plan, load, &clock, stop)?;
+        }
+        counts.inserted += refilled(change, load.as_mut())?;
+        load.commit(&|identity| {
+            plan.progress.finish(stream.clone(), counts, started.elapsed().as_secs_f64(), identity).to_text()
+        })?;
+        failpoint("committed")?;
+        report.counts += counts;
+        report.waiting = applied.waiting;
+        Ok(plan.sequel)
+    }
+
+    /// Runs the plan's steps, and refuses a mass delete.
+    fn stage(&self, plan: &Plan, ends: &mut Ends) -> Result<Counts> {
+        let scope = &plan.change.scope;
+        let is_replaced = plan.change.table.build == Build::Replace;
+        let replaced = if is_replaced { ends.load.count(Shelf::Rows, &Default::default(), None)? } else { 0 };
+        ends.load.prepare(&plan.change)?;
+        failpoint("prepared")?;
+        let tally = Stager::new(self, plan, ends).run()?;
+        let missing = if is_replaced { replaced.saturating_sub(tally.read) } else { tally.missing };
+        plan.guard.check(missing, tally.read, || {
+            if is_replaced { Ok(replaced) } else { ends.load.count(Shelf::Rows, scope, None) }
+        })?;
+        Ok(Counts { read: tally.read, unchanged: tally.unchanged, deleted: replaced, ..Counts::default() })
+    }
+}
+
+/// The rows that a procedure put into the range that was cleared for it.
+fn refilled(change: &Change, load: &mut dyn Load) -> Result<u64> {
+    change.clear.as_ref().map_or(Ok(0), |cleared| load.count(Shelf::Rows, cleared, None))
+}
+
+/// Probes, then lists the open transactions. The snapshot comes after both: see [`highwater_core::watermark`].
+fn look_before_reading(plan: &Plan, reader: &mut dyn Reader, stop: &Stop) -> Result<(Stream, Vec<String>)> {
+    let watch = plan.progress.watch.as_ref().filter(|watch| watch.by_clock || !watch.probes.is_empty());
+    let Some(watch) = watch else { return Ok(plan.progress.sighted(None, Vec::new())) };
+    let top = probe(watch, reader)?;
+    failpoint("probed")?;
+    let mut open = reader.open_transactions(watch.by_clock)?;
+    let known = plan.progress.stream.watermark.open();
+    let is_new = |transaction: &Transaction| known.iter().all(|held| held.transaction.id != transaction.id);
+    let started = Instant::now();
+    while open.iter().any(is_new) && started.elapsed() < SHORT_TRANSACTION {
+        stop.sleep(LOOK_AGAIN)?;
+        let mut still = reader.open_transactions(watch.by_clock)?;
+        still.retain(|transaction| transaction.prepared || open.iter().any(|before| before.id == transaction.id));
+        open = still;
+    }
+    failpoint("listed")?;
+    Ok(plan.progress.sighted(top, open))
+}
+
+/// The row that is highest in any of the cursor's columns.
+fn probe(watch: &Watch, reader: &mut dyn Reader) -> Result<Option<Vec<OwnedValue>>> {
+    let zone = reader.clock().now.time_zone().clone();
+    let mut tops = Vec::new();
+    for probe in &watch.probes {
+        tops.extend(reader.highest(probe)?.and_then(|mut row| {
+            row[0] = row.first()?.as_bound(watch.cursor_type, &zone)?.non_null()?;
+            Some(row)
+        }));
+    }
+    Ok(tops
+        .into_iter()
+        .reduce(|best, row| if row[0].compare(&best[0]).is_some_and(|order| order.is_gt()) { row } else { best }))
+}
+
+fn tolerate(verdict: &Verdict, tolerance: Tolerance, read: u64) -> Result<()> {
+    let Some(first) = verdict.first_broken.clone().map(Box::new) else { return Ok(()) };
+    match tolerance {
+        Tolerance::None => Err(Error::BrokenRows { first, others: verdict.broken - 1 }),
+        Tolerance::Up(limit) if !limit.allows(verdict.broken, read) => {
+            Err(Error::TooManyErrors { count: verdict.broken, limit: limit.to_string(), first })
+        }
+        Tolerance::Up(_) | Tolerance::Any => Ok(()),
+    }
+}

@@ -1,0 +1,75 @@
+//! Highwater keeps tables in databases and files up to date by moving only what changed, and loses no row doing so.
+//!
+//! [`Pipeline`] is the way in. The `highwater` command is a thin layer over it.
+
+mod connect;
+
+use std::path::Path;
+
+use highwater_core::Stop;
+use highwater_core::report::Observer;
+use highwater_core::source::Source;
+use highwater_core::target::Target;
+
+pub use highwater_core::Error;
+pub use highwater_core::job::{Job, JobError, Mode, Settings, TableJob};
+pub use highwater_core::plan::{Goal, Request};
+pub use highwater_core::report::{Counts, Event, Status, TableReport};
+pub use highwater_engine::{Engine, TablePlan, TableStatus};
+
+/// A job, and the connectors for its two ends.
+pub struct Pipeline {
+    pub job: Job,
+    source: Box<dyn Source>,
+    target: Box<dyn Target>,
+}
+
+impl Pipeline {
+    /// Checks the job's URLs. Nothing is opened yet.
+    pub fn new(job: Job) -> Result<Self, JobError> {
+        Ok(Self { source: connect::source(&job)?, target: connect::target(&job)?, job })
+    }
+
+    pub fn from_file(path: &Path) -> Result<Self, JobError> {
+        let unreadable = |error| {
+            JobError::plain(
+                format!("cannot read {}: {error}", path.display()),
+                "Name a job file, or try `highwater demo`",
+            )
+        };
+        let text = std::fs::read_to_string(path).map_err(unreadable)?;
+        Self::new(Job::parse(path, &text, &environment(Job::folder_of(path))?)?)
+    }
+
+    /// `observer` is told of progress as it happens, from several threads.
+    pub fn engine<'a>(&'a self, request: Request, observer: &'a Observer<'a>) -> Engine<'a> {
+        let (source, target) = (self.source.as_ref(), self.target.as_ref());
+        Engine { job: &self.job, source, target, request, now: None, stop: Stop::default(), observer }
+    }
+
+    /// Loads every table of the job. Fails only if a wildcard's tables cannot be listed.
+    pub fn run(&self) -> Result<Vec<TableReport>, Error> {
+        let engine = self.engine(Request::default(), &|_| {});
+        Ok(engine.run(&engine.tables()?))
+    }
+}
+
+/// Looks a name up in the environment, and then in the folder's `.env`.
+pub fn environment(folder: &Path) -> Result<impl Fn(&str) -> Option<String> + use<>, JobError> {
+    let path = folder.join(".env");
+    let entries: Vec<(String, String)> = match dotenvy::from_path_iter(&path).and_then(Iterator::collect) {
+        Err(error) if error.not_found() => Vec::new(),
+        // The library's message would quote the line, which may hold a secret.
+        entries => entries.map_err(|_| {
+            JobError::plain(
+                format!("cannot read {}", path.display()),
+                "Write each line as NAME=value, in single quotes if it has spaces or a `$`",
+            )
+        })?,
+    };
+    Ok(move |name: &str| {
+        std::env::var(name)
+            .ok()
+            .or_else(|| entries.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone()))
+    })
+}
