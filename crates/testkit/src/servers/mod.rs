@@ -1,0 +1,5 @@
+//! One module for each kind of server.
+
+mod postgres;
+
+pub use self::postgres::PostgresServer;
