@@ -81,10 +81,8 @@ impl SqliteReader<'_> {
 
     fn describe_query(&self, query: &str) -> Result<SourceTable> {
         let statement = self.database.checked(self.database.connection.prepare(query))?;
-        let columns = statement
-            .columns()
-            .into_iter()
-            .map(|result| column(result.name(), result.decl_type().unwrap_or_default(), true));
+        let columns =
+            statement.columns().map(|result| column(result.name(), result.decl_type().unwrap_or_default(), true));
         Ok(SourceTable { columns: columns.collect(), ..SourceTable::default() })
     }
 

@@ -69,7 +69,7 @@ impl Outline<'_> {
                 .map_or(start, |close| close + 1);
         }
         let mut items = Vec::new();
-        for at in start..=self.tokens.len() {
+        for at in select + 1..=self.tokens.len() {
             let is_level = self.tokens.get(at).is_some_and(|token| token.depth == depth);
             let is_from = self.is(at, &["from", "where"]) && !self.is(at - 1, &["distinct"]);
             let ends_list = self.tokens.get(at).is_none_or(|token| token.depth < depth)
