@@ -1,8 +1,8 @@
 //! Reads a selection's parts on several threads, into a queue that is bounded in bytes.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
 
 use highwater_core::data::{Batch, Batches};
 use highwater_core::source::{Reader, Selection, Source};
@@ -53,19 +53,27 @@ impl Pump<'_> {
     ) -> Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // Undecoded rows cost the reader little, and the target is the slower end.
-        let readers =
-            if selection.undecoded { cores / 2 } else { cores }.clamp(1, 1 + self.spare_connections.load(SeqCst));
+        let readers = if selection.undecoded { cores / 2 } else { cores.max(2) }
+            .clamp(1, 1 + self.spare_connections.load(SeqCst));
         let parts = self.reader.split(selection, readers)?;
         let loan = Loan::take(self.spare_connections, readers.min(parts.len()).saturating_sub(1));
 
-        let (next_part, (queue, batches)) = (AtomicUsize::new(0), sync_channel(QUEUED_BATCHES));
-        let work = |reader: &mut dyn Reader, queue: std::sync::mpsc::SyncSender<Result<Batch>>| {
-            let mut send =
-                |batch| transform(batch)?.map_or(Ok(()), |batch| queue.send(Ok(batch)).map_err(|_| Error::Abandoned));
-            let mut remaining = std::iter::from_fn(|| parts.get(next_part.fetch_add(1, SeqCst)));
-            if let Err(error) = remaining.try_for_each(|part| reader.read(part, &mut send)) {
-                // If the consumer is gone, it has an error of its own.
-                let _ = queue.send(Err(error));
+        // Each part has a queue of its own, and they are emptied in turn, so rows arrive in the source's order.
+        let (turns, queues) = sync_channel(loan.count);
+        let remaining = Mutex::new(parts.iter());
+        let work = |reader: &mut dyn Reader, turns: SyncSender<Receiver<Result<Batch>>>| {
+            let take_part = || {
+                let (mut remaining, (queue, batches)) = (remaining.lock().ok()?, sync_channel(QUEUED_BATCHES));
+                let part = remaining.next()?;
+                turns.send(batches).ok().map(|()| (part, queue))
+            };
+            while let Some((part, queue)) = take_part() {
+                let send = |batch| queue.send(Ok(batch)).map_err(|_| Error::Abandoned);
+                if let Err(error) = reader.read(part, &mut |batch| transform(batch)?.map_or(Ok(()), send)) {
+                    // If the consumer is gone, it has an error of its own.
+                    let _ = queue.send(Err(error));
+                    return;
+                }
             }
         };
         // For each helper: whether it has begun or been dismissed, and the signal that dismisses it.
@@ -73,23 +81,23 @@ impl Pump<'_> {
         let (source, session, reader, work) = (self.source, self.session, &mut *self.reader, &work);
         std::thread::scope(|scope| {
             for (is_settled, dismissed) in &helpers {
-                let queue = queue.clone();
+                let turns = turns.clone();
                 // Behind a pooler or at a limit, a connection may never come. The parts get read without it.
                 scope.spawn(move || {
                     match source.open(&Session { stop: session.stop.or_on(dismissed), ..session.clone() }) {
-                        Ok(mut helper) if !is_settled.swap(true, SeqCst) => work(helper.as_mut(), queue),
+                        Ok(mut helper) if !is_settled.swap(true, SeqCst) => work(helper.as_mut(), turns),
                         _ => {}
                     }
                 });
             }
             scope.spawn(|| {
-                work(reader, queue);
+                work(reader, turns);
                 helpers
                     .iter()
                     .filter(|(is_settled, _)| !is_settled.swap(true, SeqCst))
                     .for_each(|(_, dismissed)| dismissed.store(true, SeqCst));
             });
-            let mut batches = batches.into_iter();
+            let mut batches = queues.into_iter().flatten();
             let consumed = consume(&mut batches).and_then(|()| batches.try_for_each(|batch| batch.map(drop)));
             consumed.inspect_err(|_| self.abandon.store(true, SeqCst))
         })

@@ -36,7 +36,11 @@ fn is_passing(code: &SqlState) -> bool {
 }
 
 pub fn of_statement(error: &tokio_postgres::Error) -> Error {
-    let passing = error.code().map_or(error.is_closed() || io_cause(error).is_some(), is_passing);
+    // Two loads that create tables at once can pick the same name for a type or an index.
+    let lost_a_race = error
+        .as_db_error()
+        .is_some_and(|db| *db.code() == SqlState::UNIQUE_VIOLATION && db.schema() == Some("pg_catalog"));
+    let passing = lost_a_race || error.code().map_or(error.is_closed() || io_cause(error).is_some(), is_passing);
     Error::Database { system: SYSTEM, message: causes(error), passing }
 }
 

@@ -53,6 +53,7 @@ impl Database {
         Ok(Self { connection, zone, stop, path: path.to_owned() })
     }
 
+    #[inline]
     pub fn checked<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
         outcome.map_err(|error| fault(error, &self.path, &self.stop))
     }
@@ -111,16 +112,13 @@ impl Database {
         Ok(values)
     }
 
-    /// `into` is the table with its list of columns.
-    pub fn insert(&self, into: &str, columns: &[Column], batches: &mut Batches) -> Result<u64> {
+    /// `insert` is the statement up to its values.
+    pub fn insert(&self, insert: &str, columns: &[Column], batches: &mut Batches) -> Result<u64> {
         // Many rows a statement spare SQLite opening the table for each.
         const VALUES_PER_STATEMENT: usize = 1000;
         let row = format!("({})", vec!["?"; columns.len()].join(","));
         let prepare = |rows: usize| {
-            self.checked(
-                self.connection
-                    .prepare_cached(&format!("INSERT OR ABORT INTO {into} VALUES {}", vec![&*row; rows].join(","))),
-            )
+            self.checked(self.connection.prepare_cached(&format!("{insert} VALUES {}", vec![&*row; rows].join(","))))
         };
         let group = (VALUES_PER_STATEMENT / columns.len().max(1)).max(1);
         let (mut total, mut buffer) = (0, String::new());
@@ -133,10 +131,14 @@ impl Database {
                 };
                 let mut statement = prepare(size)?;
                 while next <= last_start {
-                    for (place, value) in
-                        (next..next + size).flat_map(|row| cells.iter().map(move |cells| cells.get(row))).enumerate()
-                    {
-                        self.checked(statement.raw_bind_parameter(place + 1, types::encode(&value, &mut buffer)))?;
+                    let mut place = 0;
+                    for row in next..next + size {
+                        for cells in &cells {
+                            place += 1;
+                            self.checked(
+                                statement.raw_bind_parameter(place, types::encode(&cells.get(row), &mut buffer)),
+                            )?;
+                        }
                     }
                     self.checked(statement.raw_execute())?;
                     next += size;

@@ -154,7 +154,8 @@ impl Dialect for SqliteDialect {
 
     /// `OR ABORT` overrides a constraint's own `ON CONFLICT IGNORE` or `REPLACE`, which would lose rows silently.
     fn insert(&self, table: &str, columns: &str, select: &str) -> String {
-        format!("INSERT OR ABORT INTO {table} ({columns}) {select}")
+        let resolves_conflicts = self.tables.iter().any(|table| table.mentions(&["conflict"]));
+        format!("INSERT{} INTO {table} ({columns}) {select}", if resolves_conflicts { " OR ABORT" } else { "" })
     }
 
     fn delete(&self, table: &TableName, from: &str, condition: &str) -> String {

@@ -111,6 +111,7 @@ impl Target for Sqlite {
         let connection = SqliteConnection {
             can_replace: existing.as_ref().is_some_and(is_plain)
                 && facts.table.as_ref().is_some_and(|table| table.foreign_keys.is_empty()),
+            has_triggers: existing.as_ref().is_some_and(|table| table.has_triggers),
             is_ours: existing.as_ref().is_none_or(Table::is_ours),
             written: (access == Access::Write).then(|| Written::new(path)),
             ..SqliteConnection::new(database, name, lock)
@@ -185,6 +186,7 @@ pub struct SqliteConnection {
     pub database: Database,
     name: TableName,
     can_replace: bool,
+    has_triggers: bool,
     is_ours: bool,
     written: Option<Written>,
     /// Declared last, so that it outlives the transaction.
@@ -193,7 +195,7 @@ pub struct SqliteConnection {
 
 impl SqliteConnection {
     pub fn new(database: Database, name: TableName, lock: Option<FileLock>) -> Self {
-        Self { database, name, can_replace: false, is_ours: true, written: None, _lock: lock }
+        Self { database, name, can_replace: false, has_triggers: false, is_ours: true, written: None, _lock: lock }
     }
 }
 
@@ -212,8 +214,10 @@ impl Connection for SqliteConnection {
 
     fn copy(&mut self, table: &TableName, columns: &[Column], batches: &mut Batches, _is_new: bool) -> Result<u64> {
         let dialect = SqliteDialect::default();
+        // `OR FAIL` spares a journal for each statement, but would also override what the table's triggers say.
+        let insert = if self.has_triggers && *table == self.name { "INSERT" } else { "INSERT OR FAIL" };
         self.database.insert(
-            &format!("{} ({})", dialect.table(table), column_list(&dialect, columns)),
+            &format!("{insert} INTO {} ({})", dialect.table(table), column_list(&dialect, columns)),
             columns,
             batches,
         )

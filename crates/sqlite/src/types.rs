@@ -114,7 +114,7 @@ pub fn widen(ty: Type, stored: ValueRef) -> Type {
 }
 
 /// How a value is stored. Text that has to be spelled out goes into `buffer`.
-#[inline]
+#[inline(always)]
 pub fn encode<'a>(value: &'a Value, buffer: &'a mut String) -> ValueRef<'a> {
     let spelled = |value: &Value, buffer: &'a mut String| {
         buffer.clear();

@@ -27,13 +27,14 @@ pub const fn days_from_civil(year: i64, month: i64, day: i64) -> i64 {
 
 pub const fn civil_from_days(days: i64) -> (i64, i64, i64) {
     let shifted = days + EPOCH_SHIFT;
-    let day_of_era = shifted.rem_euclid(DAYS_PER_ERA);
+    // Unsigned division is the quicker, and this runs for each value.
+    let day_of_era = shifted.rem_euclid(DAYS_PER_ERA) as u32;
     let year_of_era = (day_of_era - day_of_era / 1460 + day_of_era / 36_524 - day_of_era / 146_096) / 365;
     let day_of_year = day_of_era - (year_of_era * 365 + year_of_era / 4 - year_of_era / 100);
     let from_march = (5 * day_of_year + 2) / 153;
     let month = (from_march + 2) % 12 + 1;
-    let year = shifted.div_euclid(DAYS_PER_ERA) * 400 + year_of_era + (month <= 2) as i64;
-    (year, month, day_of_year - (153 * from_march + 2) / 5 + 1)
+    let year = shifted.div_euclid(DAYS_PER_ERA) * 400 + year_of_era as i64 + (month <= 2) as i64;
+    (year, month as i64, (day_of_year - (153 * from_march + 2) / 5 + 1) as i64)
 }
 
 /// The day's number, if there is such a day.
@@ -96,7 +97,9 @@ pub fn parse_moment(text: &str, zone: &TimeZone) -> Option<ZonedDateTime> {
 }
 
 /// Fills `digits` with a zero-padded number. Much quicker than a format string, which matters per value.
-fn fill(digits: &mut [u8], mut number: i64) {
+#[inline(always)]
+fn fill(digits: &mut [u8], number: i64) {
+    let mut number = number as u32;
     for digit in digits.iter_mut().rev() {
         *digit = b'0' + (number % 10) as u8;
         number /= 10;

@@ -67,6 +67,8 @@ pub(super) struct Reads<'a> {
 impl Reads<'_> {
     pub fn steps(&self) -> Result<Vec<Step>, Refusal> {
         let (settings, goal) = (&self.context.job.settings, &self.context.request.goal);
+        // Mistakes in the delta's queries should show at once, not on the second run.
+        self.delta()?;
         let mut steps = vec![match goal {
             Goal::Backfill(sql) => self.backfill(sql),
             _ if self.starts_empty() => Step::Load(if *goal == Goal::Load { self.new.clone() } else { self.all() }),

@@ -44,7 +44,11 @@ fn start_of(unit: Unit, time: &ZonedDateTime, week_starts: Weekday) -> Option<Zo
             // Going back by elapsed time stays on the right side of a change of the clocks.
             let into_hour = i64::from(time.minute()) * 60 + i64::from(time.second());
             let seconds = into_hour % Span { count: 1, unit }.duration().as_secs() as i64;
-            return time.checked_sub(SignedDuration::new(seconds, time.subsec_nanosecond())).ok();
+            let start = time.checked_sub(SignedDuration::new(seconds, time.subsec_nanosecond())).ok()?;
+            // Some clocks change by half an hour, which cuts an hour short.
+            let change = time.time_zone().following(start.timestamp()).next().map(|change| change.timestamp());
+            let change = change.filter(|change| *change <= time.timestamp() && start.offset() != time.offset());
+            return Some(change.map_or(start, |change| change.to_zoned_datetime(time.time_zone().clone())));
         }
         Unit::Day => time.date(),
         Unit::Week => time.date().checked_sub(time.weekday().since(week_starts).days()).ok()?,

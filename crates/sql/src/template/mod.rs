@@ -107,7 +107,12 @@ impl<'a> Template<'a> {
         let on_the_clock = |time: &ZonedDateTime| Value::Timestamp(calendar::from_civil(time.datetime()));
         let bound = |value: &Option<OwnedValue>| match value {
             Some(value) => self.value(value, variables.cursor_type.unwrap_or(value.ty()), at),
-            None => self.typed(dialect.extreme(variables.cursor_type, Side::BelowAll), variables.cursor_type, at),
+            None => {
+                // Subtracting from the lowest integer would overflow.
+                let roomy =
+                    |ty: Type| if ty.is_number() && self.outline.is(at + 1, &["-", "*"]) { Type::Numeric } else { ty };
+                self.typed(dialect.extreme(variables.cursor_type, Side::BelowAll), variables.cursor_type.map(roomy), at)
+            }
         };
         let moment = |time: &Option<ZonedDateTime>, side| match time {
             None => self.typed(dialect.extreme(Some(Type::TIMESTAMP), side), Some(Type::TIMESTAMP), at),
