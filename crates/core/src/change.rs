@@ -8,6 +8,7 @@ use crate::catalog::{ForeignKey, Index};
 use crate::data::{Column, Limits, OwnedValue, Type};
 use crate::filter::Filter;
 use crate::name::TableName;
+use crate::reading::RANK_COLUMN;
 use crate::variable::Variables;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,10 @@ pub struct Change {
     pub version: Vec<String>,
     /// No two incoming rows share a key.
     pub distinct: bool,
+    /// After `version`, the stage's rank decides between rows with one key.
+    pub ranked: bool,
+    /// No incoming row was read before, so one that equals an entry of the error table is another row.
+    pub all_new: bool,
     /// Rows need no judging, and go straight into a table that is new or empty.
     pub direct: bool,
     /// The target's rows that this change may touch: those with its tag.
@@ -192,7 +197,13 @@ impl Change {
     pub fn stage_columns(&self) -> Vec<Column> {
         let originals = self.fields.iter().filter_map(|field| field.original.clone());
         let own = [(stage::INTENT, Type::Int16), (stage::CHECK, Type::TEXT), (stage::MESSAGE, Type::TEXT)];
-        self.columns().into_iter().chain(originals).chain(own.map(|(name, ty)| Column::new(name, ty))).collect()
+        let rank = self.ranked.then(|| Column::new(RANK_COLUMN, Type::Int64));
+        self.columns()
+            .into_iter()
+            .chain(originals)
+            .chain(rank)
+            .chain(own.map(|(name, ty)| Column::new(name, ty)))
+            .collect()
     }
 }
 

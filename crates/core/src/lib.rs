@@ -1,4 +1,4 @@
-//! Highwater's vocabulary and its planner. Nothing here does I/O.
+//! Highwater's vocabulary and its planner. Nothing here touches a source or a target.
 //!
 //! A [`job`] says what to load. The [`plan`]ner turns it, the saved [`state`] and a few facts from each end into
 //! a [`source::Selection`] (which rows to read) and a [`change::Change`] (what they mean to the target).
@@ -13,6 +13,8 @@ pub mod filter;
 pub mod job;
 pub mod name;
 pub mod plan;
+pub mod program;
+pub mod reading;
 pub mod report;
 mod session;
 pub mod source;

@@ -7,6 +7,8 @@ use crate::catalog::Index;
 use crate::data::{Column, OwnedValue, Sink};
 use crate::filter::Filter;
 use crate::name::TableName;
+use crate::plan::Refusal;
+use crate::reading::{Followed, Reading};
 use crate::variable::Variables;
 use crate::watermark::Transaction;
 use crate::{Result, Session};
@@ -14,6 +16,11 @@ use crate::{Result, Session};
 pub trait Source: Send + Sync {
     /// Creates nothing: a source that is not there is an error.
     fn open(&self, session: &Session) -> Result<Box<dyn Reader + '_>>;
+
+    /// The source for tables whose rows come from a `command`, where that is another.
+    fn for_commands(&self) -> Option<&dyn Source> {
+        None
+    }
 }
 
 /// One connection to a source. From the first [`Reader::split`] on, all reads see one snapshot.
@@ -24,6 +31,20 @@ pub trait Reader: Send {
     fn tables(&mut self) -> Result<Vec<Listed>>;
 
     fn describe(&mut self, origin: &Origin, variables: &Variables) -> Result<SourceTable>;
+
+    /// Describes the table's own origin. A source of files also decides here which of their bytes it is going to
+    /// read. Any other refuses the settings that are about files.
+    fn follow(
+        &mut self,
+        origin: &Origin,
+        variables: &Variables,
+        reading: &Reading,
+    ) -> Result<(SourceTable, Option<Followed>)> {
+        match reading.settings.file_setting() {
+            Some(setting) => Err(Refusal::NeedsFiles(setting).into()),
+            None => Ok((self.describe(origin, variables)?, None)),
+        }
+    }
 
     /// The selected row that comes last by the selection's first column, in which it is not NULL.
     fn highest(&mut self, selection: &Selection) -> Result<Option<Vec<OwnedValue>>>;

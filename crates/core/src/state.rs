@@ -52,6 +52,9 @@ pub struct Stream {
     /// The cursor that the watermark belongs to.
     pub cursor: Vec<String>,
     pub watermark: Watermark,
+    /// How far files have been read, in their source's own terms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bookmark: Option<serde_json::Value>,
     /// The key of the row with the highest value. Looking that row up spares a scan for the maximum.
     pub witness: Vec<OwnedValue>,
     /// The last run left the table empty on purpose, so the next one is no first load.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Int16Array, RecordBatch, StringArray, new_null_array};
 use highwater_core::change::{BrokenRow, Change, Feed, Field, Intent, RowLabel, errors};
-use highwater_core::data::{Cells, Column, ColumnBuilder, Limits, Rows, Value, cast_array, record_batch};
+use highwater_core::data::{Cells, Column, ColumnBuilder, Limits, Rows, Type, Value, cast_array, record_batch};
+use highwater_core::reading::{RANK_COLUMN, WELL_FORMED};
 use highwater_core::{Error, Result};
 use jiff::tz::TimeZone;
 
@@ -45,6 +46,10 @@ impl<'a> Conform<'a> {
     pub fn of_source(change: &'a Change, input: &'a [Column], flag: Option<&Column>, zone: &'a TimeZone) -> Self {
         let flag = flag.and_then(|flag| place_in(input, &flag.name));
         Self { flag, ..Self::new(change, input, zone, None, |field| place_in(input, &field.source()?.name)) }
+    }
+
+    pub fn removing(self) -> Self {
+        Self { intent: Some(Intent::Listed), ..self }
     }
 
     /// For rows whose columns have the target's names.
@@ -122,6 +127,10 @@ impl<'a> Conform<'a> {
                 ),
             }
         };
+        if self.change.ranked {
+            let rank = place_in(self.input, RANK_COLUMN).map(|place| values.column(place).clone());
+            originals.push(rank.unwrap_or_else(|| new_null_array(&Type::Int64.arrow(), rows)));
+        }
         let own = [Arc::new(intents) as _, texts(|(check, _)| check), texts(|(_, message)| message)];
         let batch = record_batch(&self.columns, [arrays, originals, own.into()].concat(), rows)?;
         if unidentified.is_empty() {
@@ -166,14 +175,9 @@ impl<'a> Conform<'a> {
         let value = |name: &str, row| place_in(self.input, name).map_or(Value::Null, |place| cells[place].get(row));
         for row in 0..values.num_rows() {
             let check = value(errors::CHECK, row).to_string();
-            let Some(names) = check.strip_prefix(UNSTORABLE).and_then(|rest| rest.strip_prefix('(')?.strip_suffix(')'))
-            else {
-                continue;
-            };
-            if names
-                .split(", ")
-                .any(|name| value(name, row).non_null().is_none_or(|value| value.to_string().contains(NUL_SIGN)))
-            {
+            let lost = check.strip_prefix(UNSTORABLE).and_then(|rest| rest.strip_prefix('(')?.strip_suffix(')'));
+            let stands_in = |name| value(name, row).non_null().is_none_or(|value| value.to_string().contains(NUL_SIGN));
+            if check == WELL_FORMED || lost.is_some_and(|names| names.split(", ").any(stands_in)) {
                 faults.insert(row, (check.clone(), value(errors::MESSAGE, row).to_string()));
             }
         }
@@ -207,5 +211,5 @@ fn note_unstorable((check, _): &mut (String, String), column: &str) {
 fn with_nul_signs(texts: &Cells, column: &Column, rows: usize, zone: &TimeZone) -> ArrayRef {
     let signed: StringArray =
         (0..rows).map(|row| texts.get(row).non_null().map(|text| text.to_string().replace('\0', NUL_SIGN))).collect();
-    cast_array(&(Arc::new(signed) as _), highwater_core::data::Type::TEXT, column.ty, &Limits::default(), zone).0
+    cast_array(&(Arc::new(signed) as _), Type::TEXT, column.ty, &Limits::default(), zone).0
 }

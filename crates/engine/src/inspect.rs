@@ -137,6 +137,7 @@ fn explain(plan: Plan, reader: &dyn Reader, load: &dyn Load) -> Result<TablePlan
             Step::CompareKeys { listing, .. } => {
                 vec![reader.explain(listing)?, note("keys that are not among these are removed")]
             }
+            Step::Retract(rows) => vec![reader.explain(rows)?, note("these rows are removed")],
             Step::Recycle => vec![note("the error table's rows are tried again")],
         });
         removes |= matches!(step, Step::Remove(_) | Step::CompareKeys { .. });

@@ -1,13 +1,11 @@
 //! A window that an outside program fills.
 
-use std::process::{Command, Stdio};
-
 use highwater_core::change::Change;
 use highwater_core::job::List;
 use highwater_core::plan::Plan;
 use highwater_core::source::Clock;
 use highwater_core::target::{Access, Load};
-use highwater_core::{Error, Result, Session, Stop};
+use highwater_core::{Result, Session, Stop, program};
 
 use crate::Turn;
 
@@ -15,7 +13,7 @@ impl Turn<'_> {
     /// Commits the clearing, runs the program, and returns a new load in which to record its success.
     pub(crate) fn fill_by_program(
         &self,
-        program: &[String],
+        arguments: &[String],
         plan: &Plan,
         cleared: Box<dyn Load + '_>,
         clock: &Clock,
@@ -25,7 +23,8 @@ impl Turn<'_> {
         let session = Session { stop: stop.clone(), timezone: Some(clock.now.time_zone().clone()) };
         let open = |access| self.engine.target.open(&self.table.target, access, &session);
         let reservation = open(Access::Reserve)?;
-        self.run_program(program, plan, stop)?;
+        // Standard output is kept for the report.
+        program::run(arguments, &self.engine.job.folder, &plan.change.variables, std::io::stderr().into(), stop)?;
         drop(reservation);
 
         let mut load = open(Access::Write)?;
@@ -38,26 +37,5 @@ impl Turn<'_> {
         load.prepare(&after)?;
         load.apply(&after)?;
         Ok(load)
-    }
-
-    fn run_program(&self, program: &[String], plan: &Plan, stop: &Stop) -> Result<()> {
-        let failed = |problem: String| Error::Program { program: program[0].clone(), problem };
-        let mut command = Command::new(self.engine.job.program_path(&program[0]));
-        // Standard output is kept for the report.
-        command.args(&program[1..]).current_dir(&self.engine.job.folder).stdin(Stdio::null()).stdout(std::io::stderr());
-        for (name, value) in plan.change.variables.environment() {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        let mut child = command.spawn().map_err(|error| failed(error.to_string()))?;
-        loop {
-            match child.try_wait().map_err(|error| failed(error.to_string()))? {
-                Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(failed(format!("{status}. The next run fills the window again"))),
-                None => stop.sleep(Stop::POLL / 10).inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?,
-            }
-        }
     }
 }

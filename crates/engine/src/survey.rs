@@ -8,7 +8,8 @@ use highwater_core::filter::{Filter, KeySet};
 use highwater_core::job::{Mode, TableJob};
 use highwater_core::name::TableName;
 use highwater_core::plan::{Context, Described, Goal, Plan, Refusal, Standing, up_to_now};
-use highwater_core::source::{Clock, Origin, Reader, SourceTable};
+use highwater_core::reading::Reading;
+use highwater_core::source::{Clock, Origin, Reader, Source, SourceTable};
 use highwater_core::target::{Access, Load, Shelf};
 use highwater_core::variable::Variables;
 use highwater_core::{Error, Result, Session, Stop};
@@ -19,6 +20,8 @@ use crate::Engine;
 pub struct Ends<'a> {
     pub reader: Box<dyn Reader + 'a>,
     pub load: Box<dyn Load + 'a>,
+    pub source: &'a dyn Source,
+    pub access: Access,
     pub clock: Clock,
     /// The source's. It also stops when `abandon` is set.
     pub session: Session,
@@ -38,16 +41,25 @@ impl Engine<'_> {
     pub(crate) fn open(&self, table: &TableJob, access: Access, stop: &Stop) -> Result<Ends<'_>> {
         let abandon = Arc::default();
         let session = self.session(&stop.or_on(&abandon));
+        let source = self.source.for_commands().filter(|_| table.settings.command.is_some()).unwrap_or(self.source);
         let reader = std::thread::scope(|scope| {
             scope.spawn(|| self.target.warm_up(&session));
-            self.source.open(&session).inspect_err(|_| abandon.store(true, std::sync::atomic::Ordering::Relaxed))
+            source.open(&session).inspect_err(|_| abandon.store(true, std::sync::atomic::Ordering::Relaxed))
         })?;
         let mut clock = reader.clock().clone();
         if let Some(now) = self.stand_in_time(&clock.now)? {
             clock = Clock { blind_after: clock.blind_after.map(|_| now.timestamp()), now };
         }
         let in_zone = Session { stop: stop.clone(), timezone: Some(clock.now.time_zone().clone()) };
-        Ok(Ends { load: self.target.open(&table.target, access, &in_zone)?, reader, clock, session, abandon })
+        Ok(Ends {
+            load: self.target.open(&table.target, access, &in_zone)?,
+            reader,
+            source,
+            access,
+            clock,
+            session,
+            abandon,
+        })
     }
 
     pub(crate) fn stand_in_time(&self, real: &ZonedDateTime) -> Result<Option<ZonedDateTime>> {
@@ -71,7 +83,15 @@ impl Engine<'_> {
             return Ok(Intention::Skip(reason));
         }
         let reads = table.settings.procedure.is_none();
-        let described = reads.then(|| describe(table, ends.reader.as_mut(), &context.early_variables())).transpose()?;
+        let reading = context.reading(self.job, ends.access == Access::Inspect && self.request.goal != Goal::Verify);
+        let described =
+            reads.then(|| describe(table, ends.reader.as_mut(), &context.early_variables(), &reading)).transpose()?;
+        if described
+            .as_ref()
+            .is_some_and(|described| described.followed.is_some() && described.table.columns.is_empty())
+        {
+            return Ok(Intention::Skip("there is nothing to tell its columns by yet".to_owned()));
+        }
         let plan = Box::new(context.plan(described.as_ref())?);
         Ok(Intention::Run { plan, estimated_rows: described.and_then(|described| described.table.estimated_rows) })
     }
@@ -110,14 +130,14 @@ fn highest(load: &mut dyn Load, cursor: &[Column], filter: &Filter, now: &ZonedD
     Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().reduce(Value::higher))
 }
 
-fn describe(table: &TableJob, reader: &mut dyn Reader, variables: &Variables) -> Result<Described> {
+fn describe(table: &TableJob, reader: &mut dyn Reader, variables: &Variables, reading: &Reading) -> Result<Described> {
     let settings = &table.settings;
-    let main = match (reader.describe(&table.origin, variables), &table.origin) {
+    let (main, followed) = match (reader.follow(&table.origin, variables, reading), &table.origin) {
         // In `raw.orders` with no `from`, the schema may be the target's alone.
         (Err(missing @ Error::NoSuchTable { .. }), Origin::Table(name))
             if settings.from.is_none() && table.target.schema.is_some() =>
         {
-            reader.describe(&Origin::Table(TableName::parse(name).name), variables).map_err(|_| missing)
+            reader.follow(&Origin::Table(TableName::parse(name).name), variables, reading).map_err(|_| missing)
         }
         (described, _) => described,
     }?;
@@ -133,5 +153,5 @@ fn describe(table: &TableJob, reader: &mut dyn Reader, variables: &Variables) ->
         let no_keys = KeySet { columns: keys.columns.clone(), rows: Vec::new() };
         delta = Some((keys, query(&queries.rows, &Variables { delta: Some(no_keys), ..variables })?));
     }
-    Ok(Described { table: main, delta, deletes })
+    Ok(Described { table: main, followed, delta, deletes })
 }

@@ -42,9 +42,9 @@ impl Turn<'_> {
 
         let mut outcome = Outcome { report: TableReport { table: table.label.clone(), ..report }, is_deferred: false };
         let mut attempt = || retry::persist(retries, &stop, &on_retry, || self.attempt(&stop, &mut outcome));
-        let result =
-            attempt().and_then(|sequel| if matches!(sequel, Some(Sequel::Load)) { attempt() } else { Ok(None) });
-        if let Err(error) = result {
+        // Filling new columns and taking rows back each come before the load proper, in a commit of their own.
+        let result = (0..3).map(|_| attempt()).find(|result| !matches!(result, Ok(Some(Sequel::Load))));
+        if let Some(Err(error)) = result {
             outcome.report.status = if matches!(error, Error::Busy) { Status::Busy } else { Status::Failed };
             outcome.report.error = Some(self.engine.message(&error));
             outcome.is_deferred = false;

@@ -4,19 +4,23 @@ use std::path::{Path, PathBuf};
 
 use highwater_core::job::{Job, JobError};
 use highwater_core::name::Suggestion;
-use highwater_core::source::Source;
+use highwater_core::reading::FileFormat;
+use highwater_core::source::{Reader, Source};
 use highwater_core::target::Target;
 use highwater_core::url::Url;
-use highwater_dataset::Dataset;
+use highwater_core::{Error, Session};
+use highwater_dataset::{Dataset, Format, Snapshot};
 use highwater_parquet::Parquet;
 use highwater_postgres::Postgres;
 use highwater_sqlite::Sqlite;
+use highwater_text::Files;
 
 #[derive(Clone, Copy)]
 enum Kind {
     Postgres,
     Sqlite,
     Parquet,
+    Files,
 }
 
 /// Each kind's schemes, and the extensions that tell it in a bare path.
@@ -24,15 +28,40 @@ const KINDS: &[(Kind, &[&str], &[&str])] = &[
     (Kind::Postgres, &["postgres", "postgresql"], &[]),
     (Kind::Sqlite, &["sqlite"], &["db", "sqlite", "sqlite3"]),
     (Kind::Parquet, &["parquet"], &["parquet"]),
+    (Kind::Files, &["file"], &[]),
 ];
+
+/// The job's source, and beside it one for the tables whose rows come from a `command`.
+struct WithCommands(Box<dyn Source>, Files);
+
+impl Source for WithCommands {
+    fn open(&self, session: &Session) -> Result<Box<dyn Reader + '_>, Error> {
+        self.0.open(session)
+    }
+
+    fn for_commands(&self) -> Option<&dyn Source> {
+        Some(&self.1)
+    }
+}
 
 pub fn source(job: &Job) -> Result<Box<dyn Source>, JobError> {
     let (url, path) = (&job.source, path_in(&job.source, &job.folder));
-    Ok(match kind_of(url)? {
-        Kind::Postgres => Box::new(Postgres::new(url)?),
-        Kind::Sqlite => Box::new(Sqlite::new(path)),
-        Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
-    })
+    let is_files = url.split().0.is_none() && (url.split().1 == "-" || path.is_dir() || Files::recognises(&path));
+    let source: Box<dyn Source> =
+        match kind_of(url).or_else(|unknown| if is_files { Ok(Kind::Files) } else { Err(unknown) })? {
+            Kind::Postgres => Box::new(Postgres::new(url)?),
+            Kind::Sqlite => Box::new(Sqlite::new(path)),
+            Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
+            Kind::Files => Box::new(Files::new(path, open_typed)),
+        };
+    Ok(Box::new(WithCommands(source, Files::new(job.folder.clone(), open_typed))))
+}
+
+fn open_typed(_format: FileFormat, path: &Path) -> Result<Option<Box<dyn Snapshot>>, Error> {
+    fn open<F: Format<Snapshot: 'static>>(format: F) -> Result<Option<Box<dyn Snapshot>>, Error> {
+        Ok(format.open("file")?.map(|snapshot| Box::new(snapshot) as _))
+    }
+    open(Parquet::new(path.to_owned()))
 }
 
 pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
@@ -41,6 +70,7 @@ pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
         Kind::Postgres => Box::new(Postgres::new(url)?),
         Kind::Sqlite => Box::new(Sqlite::new(path)),
         Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
+        Kind::Files => return Err(JobError::plain("`file:` is only a source", "Write to `parquet:` or to a database")),
     })
 }
 
@@ -75,5 +105,5 @@ fn path_in(url: &Url, folder: &Path) -> PathBuf {
         (Some(_), rest) => rest.strip_prefix("//").unwrap_or(rest),
         (None, path) => path,
     };
-    if folder == Path::new(".") && !path.is_empty() { path.into() } else { folder.join(path) }
+    if path == "-" || (folder == Path::new(".") && !path.is_empty()) { path.into() } else { folder.join(path) }
 }

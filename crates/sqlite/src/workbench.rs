@@ -141,7 +141,7 @@ fn refuse(column: &Column, value: String) -> Result<()> {
     Err(Error::Unreadable { column: column.name.clone(), value, expected: column.ty.to_string() })
 }
 
-/// Evaluates conditions that users wrote in SQL on batches.
+/// Evaluates a filter on batches, conditions that users wrote in SQL included.
 pub struct Sieve {
     bench: Workbench,
     table: TableName,
@@ -150,7 +150,6 @@ pub struct Sieve {
 }
 
 impl Sieve {
-    /// `filter` has the conditions, and the range that `$condition$` in them stands for.
     pub fn new(
         table: &str,
         columns: &[Column],
@@ -174,7 +173,7 @@ impl Sieve {
             origin: Origin::Table(table.name.clone()),
             table: Some(table.clone()),
             columns: vec![Column::new(POSITION, Type::Int64)],
-            filter: Filter { keys: Vec::new(), ..filter.clone() },
+            filter: filter.clone(),
             variables: variables.clone(),
             undecoded: false,
         };

@@ -86,6 +86,18 @@ impl Rows {
         Ok(Self { values, flaws })
     }
 
+    /// Replaces `top` with the row that is highest in the first column, if that is higher.
+    pub fn raise(&self, top: &mut Option<Vec<OwnedValue>>, columns: &[Column]) {
+        let cells = Cells::of(&self.values, columns);
+        let is_above = |a: &Value, b: &Value| a.compare(b).is_some_and(|order| order.is_gt());
+        let candidates = (0..self.values.num_rows()).filter(|&row| !cells[0].get(row).is_null());
+        let best =
+            candidates.reduce(|best, row| if is_above(&cells[0].get(row), &cells[0].get(best)) { row } else { best });
+        if let Some(row) = best.filter(|&row| top.as_ref().is_none_or(|top| is_above(&cells[0].get(row), &top[0]))) {
+            *top = Some(cells.iter().map(|cells| cells.get(row).into_owned()).collect());
+        }
+    }
+
     pub fn to_values(&self, columns: &[Column]) -> Vec<Vec<OwnedValue>> {
         let cells = Cells::of(&self.values, columns);
         (0..self.values.num_rows()).map(|row| cells.iter().map(|cell| cell.get(row).into_owned()).collect()).collect()
@@ -113,7 +125,9 @@ impl<'a> BatchBuilder<'a> {
         Self::with_room(columns, 16)
     }
 
-    fn with_room(columns: &'a [Column], rows: usize) -> Self {
+    /// For about so many rows.
+    pub fn with_room(columns: &'a [Column], rows: usize) -> Self {
+        let rows = rows.min(BATCH_ROWS);
         let builders = columns.iter().map(|column| ColumnBuilder::new(column.ty, rows)).collect();
         Self { columns, builders, flaws: Vec::new(), rows: 0, bytes: 0 }
     }
@@ -140,7 +154,7 @@ impl<'a> BatchBuilder<'a> {
         self.rows += 1;
         self.bytes += bytes;
         if self.rows >= BATCH_ROWS || self.bytes >= BATCH_BYTES {
-            let room = (self.rows + self.rows / 8).min(BATCH_ROWS);
+            let room = self.rows + self.rows / 8;
             std::mem::replace(self, Self::with_room(self.columns, room)).finish(sink)?;
         }
         Ok(())

@@ -174,6 +174,12 @@ pub fn parse_timestamp(text: &str) -> Option<Parsed> {
     scan.0.is_empty().then_some(Parsed { micros, offset })
 }
 
+/// Reads what may follow a time: `Z`, or an offset such as `+02:00`.
+pub fn parse_offset(text: &str) -> Option<i64> {
+    let mut scan = Scanner(text.as_bytes());
+    scan.offset()?.filter(|_| scan.0.is_empty())
+}
+
 pub fn parse_time(text: &str) -> Option<i64> {
     let mut scan = Scanner(text.as_bytes());
     scan.time().filter(|_| scan.0.is_empty())

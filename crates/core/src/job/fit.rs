@@ -31,10 +31,14 @@ const RESUMING: Need = Need::Modes(&[Mode::Append, Mode::Merge, Mode::Window]);
 const MERGE: Need = Need::Modes(&[Mode::Merge]);
 const WINDOW: Need = Need::Modes(&[Mode::Window]);
 const READS: Need = Need::That(|table| table.procedure.is_none(), "`procedure` takes the place of reading the source");
-const ONE_ORIGIN: Need =
-    Need::That(|table| table.from.is_none() || table.query.is_none(), "Rows come from `from` or from `query`");
+const ONE_ORIGIN: Need = Need::That(
+    |table| {
+        [table.from.is_some(), table.query.is_some(), table.command.is_some()].iter().filter(|set| **set).count() == 1
+    },
+    "Rows come from one of `from`, `query` and `command`",
+);
 const RESUMES: Need = Need::That(
-    |table| table.cursor.is_some() || table.reads_by_clock(),
+    |table| table.cursor.is_some() || table.reads_by_clock() || table.command.is_some(),
     "It needs a `cursor`, or SQL that uses the last run's time",
 );
 const REJECTS: Need =
@@ -57,6 +61,15 @@ macro_rules! rules {
 rules! {
     mode: Need::Nothing;
     procedure: WINDOW;
+    command: READS, ONE_ORIGIN;
+    format: READS;
+    delimiter: READS;
+    header: READS;
+    encoding: READS;
+    date_format: READS;
+    decimal: READS;
+    sheet: READS;
+    types: READS;
     query: READS, ONE_ORIGIN;
     from: READS, ONE_ORIGIN;
     columns: READS;
@@ -115,6 +128,13 @@ impl Settings {
         self
     }
 
+    /// The first setting that only makes sense for files.
+    pub fn file_setting(&self) -> Option<&'static str> {
+        let for_files =
+            ["command", "format", "delimiter", "header", "encoding", "date_format", "decimal", "sheet", "types"];
+        RULES.iter().find(|rule| for_files.contains(&rule.key) && (rule.is_set)(self)).map(|rule| rule.key)
+    }
+
     /// The SQL that is run in the source.
     pub fn source_sql(&self) -> impl Iterator<Item = &String> {
         let delta = self.delta.iter().flat_map(|delta| [&delta.keys, &delta.rows]);
@@ -141,6 +161,9 @@ impl Settings {
         if let Some((key, _)) = lists.iter().find(|(_, list)| list.is_some() && List::of(list).is_empty()) {
             return misfit(Some(key), &format!("`{key}` is empty"), "Fill it in, or remove it");
         }
+        if self.command.as_ref().is_some_and(Vec::is_empty) {
+            return misfit(Some("command"), "`command` is empty", "Write it like `[./export.sh, --all]`");
+        }
         if self.mode() == Mode::Window && self.window.is_none() {
             return misfit(
                 Some("mode"),
@@ -151,8 +174,12 @@ impl Settings {
         if self.mode() == Mode::Window && self.cursor.is_none() {
             return misfit(Some("mode"), "`mode: window` needs a `cursor`", "Name the column that the window lies on");
         }
-        if super::tables::is_wildcard(name) && (self.from.is_some() || self.query.is_some()) {
-            return misfit(None, "a wildcard takes no `from` or `query`", "Give that table an entry of its own");
+        if super::tables::is_wildcard(name) && (self.from.is_some() || self.query.is_some() || self.command.is_some()) {
+            return misfit(
+                None,
+                "a wildcard takes no `from`, `query` or `command`",
+                "Give that table an entry of its own",
+            );
         }
         let uses_key = |sql| Variable::mentioned_in(sql).any(|variable| matches!(variable, Variable::Delta(_)));
         if self.delta.as_ref().is_some_and(|delta| !uses_key(&delta.rows)) {

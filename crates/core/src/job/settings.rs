@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Allowance, Amount, List, Span, Unit};
 use crate::name::{Suggestion, TableName};
+use crate::reading::{DecimalMark, FileFormat, Header, Types};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,26 @@ pub struct Settings {
     pub from: Option<String>,
     /// SQL that returns the rows, in place of `from`. May hold variables.
     pub query: Option<String>,
+    /// A program and its arguments, whose standard output has the rows, in place of `from`.
+    pub command: Option<Vec<String>>,
+    /// What a file or a command's output is. Default: by the extension, or else by the first character.
+    pub format: Option<FileFormat>,
+    /// What parts the fields of delimited text, such as `";"` or `tab`. Default: whichever fits.
+    pub delimiter: Option<String>,
+    /// `true` if the first line names the columns, `false` if none does, or that line's number. Default: the first
+    /// line below any title.
+    pub header: Option<Header>,
+    /// A text file's encoding, such as `windows-1252`. Default: UTF-8, or what a byte-order mark says.
+    pub encoding: Option<String>,
+    /// How dates are written, such as `%d/%m/%Y`. Needed only where they could be read in two ways.
+    pub date_format: Option<String>,
+    /// The mark before a number's fraction. Needed only where `1.234` could be read in two ways.
+    pub decimal: Option<DecimalMark>,
+    /// The sheet of a workbook. Needed only where several have rows.
+    pub sheet: Option<String>,
+    /// The types of a file's columns, as in `{zip: text}`. Default: the narrowest that holds every value.
+    #[schemars(with = "Option<IndexMap<String, String>>")]
+    pub types: Option<Types>,
     /// Load only these columns, in this order.
     pub columns: Option<List>,
     /// Leave these columns out.

@@ -49,10 +49,15 @@ impl Layout {
         let mut alterations = Vec::new();
         let mut layout = Self { fields: Vec::new(), columns: Vec::new(), build: Build::Create, warnings: Vec::new() };
 
-        for wanted in all {
+        for mut wanted in all {
             let name = wanted.column.name.clone();
             let found =
                 Column::find(existing, &name).filter(|found| found.name == name || !exact.contains(&found.name));
+            // A column of nothing but NULLs asks nothing of the target's.
+            let has_no_type = matches!(&wanted.feed, Feed::Source(source) if source.ty == Type::Unknown);
+            if let Some(found) = found.filter(|found| has_no_type && found.ty != Type::Unknown) {
+                wanted.column = found.clone();
+            }
             let column = match found {
                 Some(found) if computed.contains(&found.name) => continue,
                 Some(found) if found.ty == Type::Unknown => {

@@ -10,7 +10,8 @@ use super::{checks, guard, progress};
 use crate::change::{Alteration, Build, Change, Definition, ErrorTable, Feed, OnMatch};
 use crate::data::{Column, Type, Value};
 use crate::filter::{Filter, value_of};
-use crate::job::{List, Mode, NewColumns, OnError};
+use crate::job::{Deletes, List, Mode, NewColumns, OnError};
+use crate::reading::RANK_COLUMN;
 use crate::source::{Selection, SourceTable};
 use crate::state::SourceId;
 use crate::variable::{Variable, Variables};
@@ -29,8 +30,20 @@ pub(super) fn plan(context: &Context, described: &Described) -> Result<Plan, Ref
     let (mut change, mut warnings) = change(context, source, &shape)?;
     change.variables = target_variables(context, &resume, change.version.clone(), ty);
 
+    let followed = described.followed.as_ref();
+    change.all_new = followed.is_some_and(|followed| followed.is_partial);
+    warnings.extend(followed.iter().flat_map(|followed| followed.warnings.clone()));
+
+    let rank = shape.rank.as_ref().filter(|_| change.ranked);
     let new = Selection {
-        columns: change.fields.iter().filter_map(|field| field.source()).chain(&shape.flag).cloned().collect(),
+        columns: change
+            .fields
+            .iter()
+            .filter_map(|field| field.source())
+            .chain(&shape.flag)
+            .chain(rank)
+            .cloned()
+            .collect(),
         filter: Filter {
             range: resume.range(context, &shape.cursor, ty),
             keys: Vec::new(),
@@ -67,9 +80,16 @@ pub(super) fn plan(context: &Context, described: &Described) -> Result<Plan, Ref
         progress: progress.clone(),
         change,
     };
+    // Lines that were read earlier had no values for a new column.
     let unfilled = unfilled_columns(context, &plan.change);
-    if !unfilled.is_empty() {
+    if !unfilled.is_empty() && !plan.change.all_new {
         return Ok(fill(plan, unfilled, everything));
+    }
+    let moves_bookmark =
+        context.request.goal == Goal::Load || (context.request.goal == Goal::Repair && settings.mode() == Mode::Append);
+    progress.bookmark = followed.filter(|_| moves_bookmark).map(|followed| followed.bookmark.clone());
+    if followed.is_some_and(|followed| followed.retracts) {
+        return Ok(retract(Plan { progress, ..plan }, everything));
     }
     if context.request.goal == Goal::Load {
         progress = progress.advancing(context, &resume, &plan.change, Some((&new, &shape.cursor)));
@@ -142,6 +162,7 @@ fn change(context: &Context, source: &SourceTable, shape: &Shape) -> Result<(Cha
             expects_updates: !matches!(settings.mode(), Mode::Full | Mode::Append),
         },
         fields: layout.fields,
+        ranked: shape.rank.is_some() && !keys.matching.is_empty(),
         key: keys.matching,
         on_match: if only_adds && !matches!(context.request.goal, Goal::Backfill(_)) {
             OnMatch::Keep
@@ -149,7 +170,10 @@ fn change(context: &Context, source: &SourceTable, shape: &Shape) -> Result<(Cha
             OnMatch::Update
         },
         version: keys.cursor,
-        distinct: keys.distinct && errors.is_none() && settings.delta.is_none(),
+        // A delta may list a key twice, and a search for missing keys fetches rejected rows again.
+        distinct: keys.distinct
+            && settings.delta.is_none()
+            && !(errors.is_some() && settings.deletes == Some(Deletes::Missing)),
         sequenced: kept.map(|table| table.sequenced.clone()).unwrap_or_default(),
         dependants: kept
             .iter()
@@ -219,19 +243,24 @@ fn fill(mut plan: Plan, columns: Vec<String>, everything: Selection) -> Plan {
     }
     let needed = [&change.key, &change.version, &columns].map(Vec::clone).concat();
     change.fields.retain(|field| needed.contains(&field.column.name));
-    let read = change.fields.iter().filter_map(|field| field.source().cloned()).collect();
+    let rank = Column::find(&everything.columns, RANK_COLUMN);
+    let read = change.fields.iter().filter_map(|field| field.source()).chain(rank).cloned().collect();
     plan.reasons = vec![format!("first, the new columns are filled: {}", columns.join(", "))];
-    plan.change = Change {
-        on_match: OnMatch::Fill(columns),
-        checks: Vec::new(),
-        errors: None,
-        keep_stage: false,
-        before: Vec::new(),
-        after: Vec::new(),
-        ..plan.change
-    };
+    plan.change = Change { on_match: OnMatch::Fill(columns), errors: None, ..only_rows(plan.change) };
     let steps = vec![Step::Load(Selection { columns: read, ..everything })];
     Plan { steps, flag: None, sequel: Some(Sequel::Load), resume_point: None, warnings: Vec::new(), ..plan }
+}
+
+/// Turns the plan into one that only removes the selected rows, one equal row for each.
+fn retract(plan: Plan, rows: Selection) -> Plan {
+    let change = Change { key: Vec::new(), distinct: true, ..only_rows(plan.change) };
+    let reasons = vec!["first, a row is taken back whose line has grown since it was loaded".to_owned()];
+    Plan { change, steps: vec![Step::Retract(rows)], sequel: Some(Sequel::Load), reasons, ..plan }
+}
+
+/// The change without what belongs to the load proper.
+fn only_rows(change: Change) -> Change {
+    Change { checks: Vec::new(), keep_stage: false, before: Vec::new(), after: Vec::new(), ..change }
 }
 
 /// Notes what the steps allow the ends to skip.

@@ -23,7 +23,8 @@ pub use steps::{Missing, Reach, Reconcile, Step};
 
 use crate::change::Change;
 use crate::data::{Column, OwnedValue, Type};
-use crate::job::{Allowance, List, TableJob};
+use crate::job::{Allowance, Deletes, Job, List, Mode, TableJob};
+use crate::reading::{Followed, Following, Reading};
 use crate::source::{Clock, SourceTable};
 use crate::target::{Storage, TargetFacts};
 use crate::variable::Variables;
@@ -63,6 +64,8 @@ pub struct Context<'a> {
 /// The columns of what the job reads.
 pub struct Described {
     pub table: SourceTable,
+    /// Where the source is made of files.
+    pub followed: Option<Followed>,
     /// `delta.keys` and `delta.rows`.
     pub delta: Option<(SourceTable, SourceTable)>,
     /// The query in `deletes`.
@@ -96,7 +99,7 @@ pub enum Tolerance {
 /// What has to happen after this plan's commit.
 #[derive(Clone, Debug)]
 pub enum Sequel {
-    /// This plan only fills new columns. The load proper follows.
+    /// This plan only fills new columns, or takes rows back. The load proper follows.
     Load,
     /// An outside program fills the window that was cleared.
     Program(Vec<String>),
@@ -127,6 +130,41 @@ impl Context<'_> {
                 resume.variables(self, cursor, ty)
             }
             _ => Variables { cursor, this_run: Some(self.clock.now.clone()), ..Variables::default() },
+        }
+    }
+
+    /// What a source of files has to know.
+    pub fn reading(&self, job: &Job, is_dry: bool) -> Reading<'_> {
+        let (settings, standing, request) = (&self.job.settings, self.standing, self.request);
+        let progress = match (settings.mode(), &request.goal) {
+            _ if settings.cursor.is_some() || settings.deletes == Some(Deletes::Missing) => Following::Everything,
+            (Mode::Append, Goal::Load) => Following::Added,
+            (Mode::Append, Goal::Backfill(_)) => Following::UpToBookmark,
+            (Mode::Append, Goal::Verify | Goal::Repair) => Following::PastBookmark,
+            (Mode::Merge, Goal::Load) => Following::ChangedFiles,
+            _ => Following::Everything,
+        };
+        let starts_over = self.is_first_load() || request.new_source;
+        let is_rebuilt = standing.state.made && (self.is_first_load() || settings.mode().copies_all());
+        let source_name = |column: &Column| {
+            let renamed = settings.rename.iter().flatten().find(|(_, to)| **to == column.name);
+            renamed.map_or(column.clone(), |(from, _)| column.named(from))
+        };
+        Reading {
+            settings,
+            folder: job.folder.clone(),
+            is_dry,
+            progress,
+            bookmark: standing.stream.as_ref().and_then(|stream| stream.bookmark.as_ref()).filter(|_| !starts_over),
+            settled: self
+                .target
+                .table
+                .iter()
+                .filter(|_| !is_rebuilt)
+                .flat_map(|table| &table.columns)
+                .map(source_name)
+                .collect(),
+            now: self.clock.now.timestamp(),
         }
     }
 

@@ -26,6 +26,8 @@ pub struct Progress {
     pub stream: Stream,
     /// How to look at the source before reading it. `None` where the resume point stays as it is.
     pub watch: Option<Watch>,
+    /// How far files will have been read.
+    pub bookmark: Option<serde_json::Value>,
     /// Whether this counts as the table's last run.
     is_load: bool,
     started: Timestamp,
@@ -74,6 +76,7 @@ impl Progress {
             name: context.job.stream_name(),
             stream: Stream { source, columns: loaded, ..stream },
             watch: None,
+            bookmark: None,
             is_load: false,
             started: context.clock.now.timestamp(),
         }
@@ -131,6 +134,7 @@ impl Progress {
     /// The stream after a run that probed the row `top` and then saw `open`, with warnings about long holds.
     pub fn sighted(&self, top: Option<Vec<OwnedValue>>, open: Vec<Transaction>) -> (Stream, Vec<String>) {
         let mut stream = self.stream.clone();
+        stream.bookmark = self.bookmark.clone().or(stream.bookmark);
         let Some(watch) = &self.watch else { return (stream, Vec::new()) };
         let mut top = top.into_iter().flatten();
         let mark = Mark { value: top.next(), clock: Some(watch.horizon) };

@@ -52,6 +52,10 @@ pub enum Refusal {
     NewSource { old: String, new: String },
     #[error("`{0}` needs a target that runs SQL, and this one is made of files")]
     NeedsDatabase(&'static str),
+    #[error("`{0}` is for a `file:` source or a `command`, and would be ignored here")]
+    NeedsFiles(&'static str),
+    #[error("{place}: {problem}. {fix}")]
+    File { place: String, problem: String, fix: String },
     #[error("`procedure` fills a table that the target must already have. Create it first")]
     ProcedureNeedsTable,
     #[error("a table that a `procedure` fills has no source rows to compare or backfill")]

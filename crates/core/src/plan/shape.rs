@@ -5,6 +5,7 @@ use super::standing::named;
 use crate::data::{Column, Type};
 use crate::job::{Deletes, List, Mode, Settings};
 use crate::name::same_ignoring_case;
+use crate::reading::RANK_COLUMN;
 use crate::source::SourceTable;
 
 const SOURCE: &str = "the source";
@@ -15,6 +16,7 @@ pub struct Shape {
     /// The target's names for the columns that are left out on purpose.
     pub left_out: Vec<String>,
     pub flag: Option<Column>,
+    pub rank: Option<Column>,
     pub cursor: Vec<Column>,
     pub cursor_type: Type,
     /// The `key` setting. Empty where there is none.
@@ -43,7 +45,8 @@ impl Shape {
         };
         let excluded = list(&settings.exclude, "exclude")?;
         let mut chosen = if settings.columns.is_some() { list(&settings.columns, "columns")? } else { all.clone() };
-        chosen.retain(|column| !excluded.contains(column) && Some(column) != flag.as_ref());
+        chosen
+            .retain(|column| !excluded.contains(column) && Some(column) != flag.as_ref() && column.name != RANK_COLUMN);
 
         let target_name = |column: &Column| settings.renamed(&column.name).to_owned();
         let cursor = by_either_name(&settings.cursor, "cursor")?;
@@ -51,6 +54,7 @@ impl Shape {
             left_out: all.iter().filter(|column| !chosen.contains(column)).map(target_name).collect(),
             chosen: chosen.iter().map(|column| (column.clone(), target_name(column))).collect(),
             flag,
+            rank: Column::find(all, RANK_COLUMN).cloned(),
             cursor_type: cursor_type(&cursor)?,
             cursor,
             key: by_either_name(&settings.key, "key")?,

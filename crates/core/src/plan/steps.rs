@@ -21,6 +21,8 @@ pub enum Step {
     Delta { keys: Selection, rows: Box<Selection> },
     /// Stages the removal of the selected keys.
     Remove(Selection),
+    /// Stages the removal of the selected rows.
+    Retract(Selection),
     /// Stages the removal of keys that are not listed, and fetches listed ones that the target lacks.
     CompareKeys { listing: Selection, fetch: Option<Box<Selection>> },
     /// Stages the error table's rows.
@@ -97,6 +99,7 @@ impl Reads<'_> {
         Ok(match settings.mode() {
             Mode::Mirror | Mode::Full => self.reconcile(self.all(), Reach::Everything, Missing::Remove),
             Mode::Window => self.window(self.new.clone()),
+            _ if self.change.all_new => Step::Load(self.new.clone()),
             Mode::Append if self.change.key.is_empty() => {
                 self.reconcile(self.new.clone(), Reach::Nothing, Missing::Keep)
             }

@@ -37,9 +37,8 @@ impl Stager<'_> {
         Ok(())
     }
 
-    pub(super) fn remove_listed(&mut self, keys: &Selection) -> Result<()> {
-        let (change, conform) =
-            (self.shared.change, Conform::of_keys(self.shared.change, &keys.columns, self.shared.zone));
+    pub(super) fn remove(&mut self, keys: &Selection, conform: &Conform) -> Result<()> {
+        let change = self.shared.change;
         let transform = |batch: Batch| Ok(Some(conform.apply(batch.into_rows()?)?.into()));
         self.pump.run(keys, &transform, |batches| self.load.write(change, &conform.columns, batches))
     }

@@ -94,7 +94,7 @@ impl Shared<'_> {
 
 impl<'a> Stager<'a> {
     pub fn new<'e: 'a>(turn: &'a Turn<'a>, plan: &'a Plan, ends: &'a mut Ends<'e>) -> Self {
-        let Ends { reader, load, clock, session, abandon } = ends;
+        let Ends { reader, load, source, clock, session, abandon, .. } = ends;
         let change = &plan.change;
         let place = |field| change.fields.iter().position(|other| other == field);
         let identity =
@@ -102,7 +102,7 @@ impl<'a> Stager<'a> {
         let compares_keys = plan.steps.iter().any(|step| matches!(step, Step::CompareKeys { .. }));
         Self {
             pump: Pump {
-                source: turn.engine.source,
+                source: *source,
                 reader: reader.as_mut(),
                 session,
                 abandon,
@@ -123,12 +123,16 @@ impl<'a> Stager<'a> {
     }
 
     pub fn run(mut self) -> Result<Tally> {
-        for step in &self.shared.plan.steps {
+        let Shared { plan, change, zone, .. } = self.shared;
+        for step in &plan.steps {
             match step {
                 Step::Load(selection) => self.stage_all(selection)?,
                 Step::Reconcile(step) => self.reconcile(step)?,
                 Step::Delta { keys, rows } => self.delta(keys, rows)?,
-                Step::Remove(keys) => self.remove_listed(keys)?,
+                Step::Remove(keys) => self.remove(keys, &Conform::of_keys(change, &keys.columns, zone))?,
+                Step::Retract(rows) => {
+                    self.remove(rows, &Conform::of_source(change, &rows.columns, None, zone).removing())?
+                }
                 Step::CompareKeys { listing, fetch } => self.compare_keys(listing, fetch.as_deref())?,
                 Step::Recycle => self.recycle()?,
             }

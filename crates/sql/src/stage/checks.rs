@@ -3,9 +3,10 @@
 use highwater_core::catalog::ForeignKey;
 use highwater_core::change::{Check, Rule, stage};
 use highwater_core::data::Column;
-use highwater_core::name::TableName;
+use highwater_core::name::{TableName, same_ignoring_case};
 
 use super::{KEPT, SEQUENCE, STAGE, Statements, all, count_if, list};
+use crate::lexer::{self, Token};
 use crate::render::any;
 
 impl Statements<'_> {
@@ -17,7 +18,7 @@ impl Statements<'_> {
                 &format!("`{column}` is NULL"),
                 &format!("s.{} IS NULL", self.dialect.quote(column)),
             )),
-            Rule::Condition(sql) => Some(self.mark(name, &format!("`{sql}` is false"), &self.failing(sql))),
+            Rule::Condition(sql) => Some(self.mark_failing(name, sql)),
             Rule::References { columns, parent, parent_columns } if *parent != self.change.table.name => {
                 Some(self.mark_orphans(name, columns, parent, parent_columns))
             }
@@ -105,19 +106,30 @@ impl Statements<'_> {
     }
 
     /// The user's condition sees the rows under the table's name, with numbers and times comparing as such.
-    fn failing(&self, condition: &str) -> String {
+    /// Where it needs neither, it runs on the stage itself, which spares a join.
+    fn mark_failing(&self, check: &str, sql: &str) -> String {
+        let (dialect, table) = (self.dialect, &self.change.table.name.name);
+        let (message, columns) = (format!("`{sql}` is false"), self.change.columns());
+        let fails = format!("NOT ({})", self.renderer.target_sql(sql, &self.change.variables));
+        let names_table = lexer::tokens(sql, dialect.syntax())
+            .iter()
+            .filter_map(Token::name)
+            .any(|name| same_ignoring_case(&name, table));
+        if !names_table && columns.iter().all(|column| dialect.ordered("", column).is_empty()) {
+            return self.mark_where(check, &message, &all(self.wanted(STAGE).into_iter().chain([fails])));
+        }
         let column = |column: &Column| {
-            format!("{} AS {}", self.dialect.ordered(&self.of("s", column), column), self.dialect.quote(&column.name))
+            format!("{} AS {}", dialect.ordered(&self.of("s", column), column), dialect.quote(&column.name))
         };
         let rows = format!(
             "SELECT s.{SEQUENCE}, {} FROM {STAGE} AS s WHERE {}",
-            list(self.change.columns().iter().map(column)),
+            list(columns.iter().map(column)),
             all(self.wanted("s"))
         );
-        let condition = self.renderer.target_sql(condition, &self.change.variables);
-        format!(
-            "SELECT {SEQUENCE} FROM ({rows}) AS {} WHERE NOT ({condition})",
-            self.dialect.quote(&self.change.table.name.name)
+        self.mark(
+            check,
+            &message,
+            &format!("SELECT {SEQUENCE} FROM ({rows}) AS {} WHERE {fails}", dialect.quote(table)),
         )
     }
 

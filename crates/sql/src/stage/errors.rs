@@ -25,7 +25,9 @@ impl Statements<'_> {
         let same = |(kept, sent): (&Column, String)| {
             dialect.same(&dialect.exact(&self.of("t", kept), kept), &dialect.exact(&sent, kept), true)
         };
-        let identity = all(self.change.identity().into_iter().filter_map(pair).map(same));
+        let is_another_row = self.change.all_new && self.change.key.is_empty();
+        let seen_before = is_another_row.then(|| format!("s.{} IS NOT NULL", stage::INTENT));
+        let identity = all(self.change.identity().into_iter().filter_map(pair).map(same).chain(seen_before));
         let forget = dialect.delete(&definition.name, &format!("{STAGE} AS s"), &identity);
 
         let time_column = Column::find(&definition.columns, errors::TIME);

@@ -134,8 +134,12 @@ impl<'a> Statements<'a> {
 
     /// Marks as broken the rows whose numbers `select` returns.
     fn mark(&self, check: &str, message: &str, select: &str) -> String {
+        self.mark_where(check, message, &among(select))
+    }
+
+    fn mark_where(&self, check: &str, message: &str, condition: &str) -> String {
         let (check, message) = (self.text(check), self.text(message));
-        format!("UPDATE {STAGE} SET {} = {check}, {} = {message} WHERE {}", stage::CHECK, stage::MESSAGE, among(select))
+        format!("UPDATE {STAGE} SET {} = {check}, {} = {message} WHERE {condition}", stage::CHECK, stage::MESSAGE)
     }
 }
 

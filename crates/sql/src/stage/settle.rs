@@ -2,13 +2,17 @@
 
 use highwater_core::change::{Field, Intent, OnMatch, stage};
 
-use super::{KEPT, SEQUENCE, STAGE, Statements, among, count_if, list};
+use highwater_core::reading::RANK_COLUMN;
+
+use super::{Census, KEPT, SEQUENCE, STAGE, Statements, among, count_if, list};
 
 impl Statements<'_> {
     /// Returns a row if there is anything to settle. `None` where there cannot be.
     pub fn find_rivals(&self) -> Option<String> {
         let is_keyed = !self.change.key.is_empty();
-        let may_repeat = self.census.recycled || (is_keyed && (!self.change.distinct || self.census.removals));
+        let Census { recycled, removals, .. } = *self.census;
+        let may_repeat =
+            if is_keyed { recycled || removals || !self.change.distinct } else { recycled && !self.change.all_new };
         let select = format!("SELECT COUNT(*) FROM {STAGE} AS s GROUP BY {} HAVING COUNT(*) > 1", self.identity());
         may_repeat.then(|| self.dialect.limit(&select, 1))
     }
@@ -34,7 +38,8 @@ impl Statements<'_> {
             )];
         }
         let precedence = format!("CASE s.{intent} WHEN {listed} THEN 0 WHEN {recycled} THEN 2 ELSE 1 END");
-        let order = list([precedence].into_iter().chain(self.newest_first()));
+        let rank = self.change.ranked.then(|| format!("s.{RANK_COLUMN} DESC"));
+        let order = list([precedence].into_iter().chain(self.newest_first()).chain(rank));
         let values = list(self.change.compared_fields().map(|field| self.as_sent(field)));
         let ranks = format!(
             "RANK() OVER (PARTITION BY {identity} ORDER BY {order}) AS place, \

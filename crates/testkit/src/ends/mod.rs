@@ -1,6 +1,7 @@
 //! Sources and targets as a test sees them.
 
 mod dataset;
+mod folder;
 mod parquet;
 mod postgres;
 mod sqlite;
@@ -64,6 +65,7 @@ const KINDS: &[Kind] = &[
         create: |_| Box::new(PostgresEnd::on(PostgresServer::newest())),
     },
     Kind { name: "parquet", groups: &["dataset", "any"], is_extra: false, create: parquet::create },
+    Kind { name: "file", groups: &[], is_extra: false, create: folder::create },
 ];
 
 /// The kinds that any of the words names, by name or by group. `HIGHWATER_TEST_ENDS` narrows them to a list of names.
