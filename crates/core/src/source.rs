@@ -46,6 +46,12 @@ pub trait Reader: Send {
         }
     }
 
+    /// The table's version, where the source can tell which rows were written since `earlier`. The snapshot
+    /// comes after it.
+    fn version(&mut self, _table: &TableName, _earlier: Option<&str>) -> Result<Option<Versioned>> {
+        Ok(None)
+    }
+
     /// The selected row that comes last by the selection's first column, in which it is not NULL.
     fn highest(&mut self, selection: &Selection) -> Result<Option<Vec<OwnedValue>>>;
 
@@ -77,6 +83,15 @@ impl Clock {
     pub fn local(session: &Session) -> Self {
         Self { now: Timestamp::now().to_zoned_datetime(session.zone()), blind_after: None }
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct Versioned {
+    /// In the end's own terms.
+    pub version: String,
+    /// A column that can be read with the others. It is true in each row that may have been written since the
+    /// earlier version. `None` where that cannot be told for certain.
+    pub touched: Option<Column>,
 }
 
 pub struct Listed {

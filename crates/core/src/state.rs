@@ -55,6 +55,9 @@ pub struct Stream {
     /// How far files have been read, in their source's own terms.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bookmark: Option<serde_json::Value>,
+    /// The versions of the source's table and of the target's, when they were last made equal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub equal_at: Option<(String, String)>,
     /// The key of the row with the highest value. Looking that row up spares a scan for the maximum.
     pub witness: Vec<OwnedValue>,
     /// The last run left the table empty on purpose, so the next one is no first load.

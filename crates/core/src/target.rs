@@ -5,7 +5,7 @@ use crate::change::{Applied, Change, Differences, Verdict};
 use crate::data::{Batches, Column, Limits, OwnedValue, Sink};
 use crate::filter::Filter;
 use crate::name::TableName;
-use crate::source::Place;
+use crate::source::{Place, Versioned};
 use crate::state::Identity;
 use crate::{Result, Session};
 
@@ -42,6 +42,12 @@ pub trait Load {
 
     /// Whether a new table can take this one's place with nothing lost and nobody blocked.
     fn can_replace(&mut self) -> Result<bool>;
+
+    /// As [`crate::source::Reader::version`]. After [`Load::apply`], it is the version that the commit leaves, in
+    /// which this load's own rows are not touched.
+    fn version(&mut self, _earlier: Option<&str>) -> Result<Option<Versioned>> {
+        Ok(None)
+    }
 
     /// Counts rows, and may stop at `enough`.
     fn count(&mut self, shelf: Shelf, filter: &Filter, enough: Option<u64>) -> Result<u64>;

@@ -138,9 +138,12 @@ fn explain(plan: Plan, reader: &dyn Reader, load: &dyn Load) -> Result<TablePlan
                 vec![reader.explain(listing)?, note("keys that are not among these are removed")]
             }
             Step::Retract(rows) => vec![reader.explain(rows)?, note("these rows are removed")],
+            Step::CompareVersions { listing, .. } => {
+                vec![reader.explain(listing)?, note("rows that either end has touched are fetched by their keys")]
+            }
             Step::Recycle => vec![note("the error table's rows are tried again")],
         });
-        removes |= matches!(step, Step::Remove(_) | Step::CompareKeys { .. });
+        removes |= matches!(step, Step::Remove(_) | Step::CompareKeys { .. } | Step::CompareVersions { .. });
     }
     let mut target_sql = load.explain(&plan.change, removes)?;
     if let Some(Sequel::Program(program)) = &plan.sequel {

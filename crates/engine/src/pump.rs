@@ -43,7 +43,22 @@ impl Drop for Loan<'_> {
     }
 }
 
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 impl Pump<'_> {
+    /// For a `transform` that keeps every batch, while `other_end` reads on this thread. That is one stream, so
+    /// more than one here would not end sooner.
+    pub fn run_beside(
+        &mut self,
+        selection: &Selection,
+        transform: &Transform,
+        other_end: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        self.run_with(1, selection, transform, |_| other_end())
+    }
+
     /// `consume` runs on this thread. Whatever it leaves in the queue is still checked for errors.
     pub fn run(
         &mut self,
@@ -51,10 +66,18 @@ impl Pump<'_> {
         transform: &Transform,
         consume: impl FnOnce(&mut Batches) -> Result<()>,
     ) -> Result<()> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // Undecoded rows cost the reader little, and the target is the slower end.
-        let readers = if selection.undecoded { cores / 2 } else { cores.max(2) }
-            .clamp(1, 1 + self.spare_connections.load(SeqCst));
+        self.run_with(if selection.undecoded { cores() / 2 } else { cores().max(2) }, selection, transform, consume)
+    }
+
+    fn run_with(
+        &mut self,
+        readers: usize,
+        selection: &Selection,
+        transform: &Transform,
+        consume: impl FnOnce(&mut Batches) -> Result<()>,
+    ) -> Result<()> {
+        let readers = readers.clamp(1, 1 + self.spare_connections.load(SeqCst));
         let parts = self.reader.split(selection, readers)?;
         let loan = Loan::take(self.spare_connections, readers.min(parts.len()).saturating_sub(1));
 

@@ -76,6 +76,13 @@ impl Engine<'_> {
         standing.can_replace =
             self.request.goal == Goal::Load && standing.state.made && may_replace && ends.load.can_replace()?;
 
+        let equal_at = standing.stream.as_ref().and_then(|stream| stream.equal_at.as_ref());
+        let touched = equal_at
+            .map(|(_, target)| ends.load.version(Some(target)))
+            .transpose()?
+            .flatten()
+            .and_then(|target| target.touched);
+
         let (target, storage) = (ends.load.facts(), ends.load.storage());
         let context =
             Context { job: table, request: &self.request, clock: &ends.clock, target, storage, standing: &standing };
@@ -84,8 +91,15 @@ impl Engine<'_> {
         }
         let reads = table.settings.procedure.is_none();
         let reading = context.reading(self.job, ends.access == Access::Inspect && self.request.goal != Goal::Verify);
-        let described =
+        let mut described =
             reads.then(|| describe(table, ends.reader.as_mut(), &context.early_variables(), &reading)).transpose()?;
+        if table.settings.mode() == Mode::Mirror
+            && self.request.goal == Goal::Load
+            && let Some(Described { table: SourceTable { name: Some(name), .. }, versions, .. }) = &mut described
+        {
+            *versions =
+                ends.reader.version(name, equal_at.map(|(source, _)| &**source))?.map(|source| (source, touched));
+        }
         if described
             .as_ref()
             .is_some_and(|described| described.followed.is_some() && described.table.columns.is_empty())
@@ -153,5 +167,5 @@ fn describe(table: &TableJob, reader: &mut dyn Reader, variables: &Variables, re
         let no_keys = KeySet { columns: keys.columns.clone(), rows: Vec::new() };
         delta = Some((keys, query(&queries.rows, &Variables { delta: Some(no_keys), ..variables })?));
     }
-    Ok(Described { table: main, followed, delta, deletes })
+    Ok(Described { table: main, followed, versions: None, delta, deletes })
 }

@@ -87,6 +87,7 @@ impl Turn<'_> {
             return Ok(None);
         }
         tolerate(&verdict, plan.tolerance, counts.read)?;
+        let source_version = plan.progress.source_version.as_ref().filter(|_| verdict.still_referenced.is_none());
         if let Some(row) = verdict.still_referenced {
             match (self.may_defer, plan.tolerance) {
                 (true, _) => outcome.is_deferred = true,
@@ -111,6 +112,9 @@ impl Turn<'_> {
         stop.check()?;
         if let Some(Sequel::Program(program)) = &plan.sequel {
             load = self.fill_by_program(program, &plan, load, &clock, stop)?;
+        }
+        if let Some(source) = source_version {
+            stream.equal_at = load.version(None)?.map(|target| (source.clone(), target.version));
         }
         counts.inserted += refilled(change, load.as_mut())?;
         load.commit(&|identity| {

@@ -12,6 +12,7 @@ use highwater_core::{Error, Result, Stop};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 use tokio_postgres::SimpleQueryMessage;
+use tokio_postgres::types::Type;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{Postgres, decode, fault};
@@ -39,6 +40,8 @@ pub struct Lease<'a> {
     stop: Stop,
     /// A statement was left before its end, so the connection is of no further use.
     is_busy: Cell<bool>,
+    /// The library has prepared statements of its own, which a pooler would leave to the next client.
+    is_littered: Cell<bool>,
     pub in_transaction: bool,
 }
 
@@ -80,6 +83,7 @@ impl Postgres {
             client: Some(client),
             stop: stop.clone(),
             is_busy: Cell::new(false),
+            is_littered: Cell::new(false),
             in_transaction: false,
         })
     }
@@ -183,6 +187,8 @@ impl Lease<'_> {
     pub fn result_columns(&self, select: &str) -> Result<Vec<(String, u32, i32)>> {
         let statement = self.run(self.client()?.client.prepare(select))?;
         let columns = statement.columns().iter();
+        self.is_littered
+            .update(|was| was || columns.clone().any(|column| Type::from_oid(column.type_().oid()).is_none()));
         Ok(columns.map(|column| (column.name().to_owned(), column.type_().oid(), column.type_modifier())).collect())
     }
 
@@ -241,6 +247,10 @@ impl Drop for Lease<'_> {
             if self.is_busy.get() {
                 // Closing the socket rolls back, but only once the server has finished its statement.
                 let _ = timeout(PATIENCE, client.cancel_token().cancel_query(tls.clone())).await;
+                return false;
+            }
+            if self.is_littered.get() {
+                let _ = timeout(PATIENCE, client.batch_execute("ROLLBACK; DEALLOCATE ALL")).await;
                 return false;
             }
             !self.in_transaction || matches!(timeout(PATIENCE, client.batch_execute("ROLLBACK")).await, Ok(Ok(())))

@@ -83,6 +83,9 @@ impl Dialect for PostgresDialect {
     }
 
     fn projection(&self, expression: &str, column: &Column) -> String {
+        if let Some(computed) = column.native_in(SYSTEM).and_then(|native| native.expression.clone()) {
+            return computed;
+        }
         match column.native_in(SYSTEM).filter(|native| native.opaque) {
             // The cast would add a mask that the type's own output leaves out.
             Some(native) if native.base == "inet" => format!("abbrev({expression})"),

@@ -15,6 +15,7 @@ mod source;
 mod target;
 mod tls;
 mod types;
+mod version;
 
 use std::sync::Mutex;
 

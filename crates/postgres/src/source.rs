@@ -3,7 +3,7 @@
 use highwater_core::data::{Batch, Column, OwnedValue, Sink, Type};
 use highwater_core::filter::value_of;
 use highwater_core::name::{Suggestion, TableName};
-use highwater_core::source::{Clock, Listed, Origin, Part, Reader, Selection, Source, SourceTable};
+use highwater_core::source::{Clock, Listed, Origin, Part, Reader, Selection, Source, SourceTable, Versioned};
 use highwater_core::variable::{Variable, Variables};
 use highwater_core::watermark::Transaction;
 use highwater_core::{Error, Result, Session};
@@ -16,6 +16,7 @@ use crate::catalog::{self, Relation};
 use crate::client::{Answer, Lease, SETTINGS};
 use crate::decode::Decoder;
 use crate::dialect::{PostgresDialect, string};
+use crate::version::Version;
 use crate::{Postgres, fault};
 
 /// Small parts, taken in order, keep the rows nearly in the table's order.
@@ -184,6 +185,10 @@ impl Reader for PostgresReader<'_> {
             Origin::Table(name) => self.describe_table(name),
             Origin::Query(sql) => self.describe_query(sql, variables),
         }
+    }
+
+    fn version(&mut self, table: &TableName, earlier: Option<&str>) -> Result<Option<Versioned>> {
+        Ok(Version::of(&self.lease, table)?.and_then(|version| version.since(earlier)))
     }
 
     fn highest(&mut self, selection: &Selection) -> Result<Option<Vec<OwnedValue>>> {

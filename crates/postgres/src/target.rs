@@ -6,6 +6,7 @@ use highwater_core::catalog::ForeignKey;
 use highwater_core::change::{Build, Change};
 use highwater_core::data::{Batch, Batches, Column, OwnedValue, Sink};
 use highwater_core::name::{self, TableName};
+use highwater_core::source::Versioned;
 use highwater_core::state::Identity;
 use highwater_core::target::{Access, Load, Target, TargetFacts, TargetTable};
 use highwater_core::{Error, Result, Session, Stop};
@@ -15,6 +16,7 @@ use jiff::tz::TimeZone;
 use crate::catalog::{self, Relation};
 use crate::client::{Lease, SETTINGS};
 use crate::dialect::{PostgresDialect as Sql, string};
+use crate::version::Version;
 use crate::{Postgres, SYSTEM, encode, fault, source};
 
 /// Has the server notice a client that died, even in mid-statement, so that a dead run holds no lock.
@@ -49,7 +51,8 @@ impl Target for Postgres {
     fn open(&self, table: &TableName, access: Access, session: &Session) -> Result<Box<dyn Load + '_>> {
         let mut lease = self.lease(&session.stop)?;
         lease.in_transaction = true;
-        let (name, registry) = begin(&lease, &TableName { name: name::shorten(&table.name), ..table.clone() }, access)?;
+        let (name, registry, horizon) =
+            begin(&lease, &TableName { name: name::shorten(&table.name), ..table.clone() }, access)?;
         let mut facts = TargetFacts { place: lease.place()?, name: name.clone(), ..TargetFacts::default() };
         facts.identity.registry = registry.unwrap_or_default();
         if access != Access::Reserve {
@@ -61,13 +64,15 @@ impl Target for Postgres {
             identity: facts.identity.clone(),
             zone: session.zone(),
             is_rebuilt: false,
+            horizon,
         };
         Ok(Box::new(SqlLoad::new(Sql, connection, facts, session.zone())))
     }
 }
 
-/// Starts the transaction and takes the lock. Returns the table's full name and the state table's id.
-fn begin(lease: &Lease, table: &TableName, access: Access) -> Result<(TableName, Option<String>)> {
+/// Starts the transaction and takes the lock. Returns the table's full name, the state table's id, and the oldest
+/// transaction that is open.
+fn begin(lease: &Lease, table: &TableName, access: Access) -> Result<(TableName, Option<String>, u64)> {
     let schema = table.schema.as_deref().map_or("current_schema()".to_owned(), string);
     let lock = match access {
         Access::Inspect => "true",
@@ -75,7 +80,8 @@ fn begin(lease: &Lease, table: &TableName, access: Access) -> Result<(TableName,
     };
     let query = format!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; {SETTINGS}; {LOAD_SETTINGS}; \
-         SELECT schema, name, {lock}, to_regclass(quote_ident(schema) || '.{STATE_TABLE}')::oid, to_regnamespace(quote_ident(schema)) \
+         SELECT schema, name, {lock}, to_regclass(quote_ident(schema) || '.{STATE_TABLE}')::oid, to_regnamespace(quote_ident(schema)), \
+           txid_snapshot_xmin(txid_current_snapshot()) \
          FROM (SELECT COALESCE(nspname, {schema}) AS schema, COALESCE(relname, {}) AS name FROM (SELECT) one LEFT JOIN ({}) found ON true) resolved",
         string(&table.name),
         catalog::resolve_query(table)
@@ -110,7 +116,11 @@ fn begin(lease: &Lease, table: &TableName, access: Access) -> Result<(TableName,
             );
             lease.script(&format!("{SET_UP_LOCK}; {create_schema}; {create_state}; COMMIT"))?;
         } else {
-            return Ok((name, answer.text(3).map(str::to_owned)));
+            return Ok((
+                name,
+                answer.text(3).map(str::to_owned),
+                answer.text(5).and_then(|id| id.parse().ok()).unwrap_or(0),
+            ));
         }
     }
 }
@@ -155,6 +165,8 @@ struct PostgresConnection<'a> {
     identity: Identity,
     zone: TimeZone,
     is_rebuilt: bool,
+    /// See [`Version::horizon`].
+    horizon: u64,
 }
 
 impl Connection for PostgresConnection<'_> {
@@ -222,6 +234,16 @@ impl Connection for PostgresConnection<'_> {
 
     fn can_replace(&mut self) -> Result<bool> {
         Ok(self.lease.ask(&catalog::about(include_str!("queries/replaceable.sql"), &self.name))?.is_true(0))
+    }
+
+    /// Others may have written since the rows were read, so the horizon is that of the load's start.
+    fn version(&mut self, earlier: Option<&str>) -> Result<Option<Versioned>> {
+        let Some(mut version) = Version::of(&self.lease, &self.name)?.filter(|version| !version.has_triggers) else {
+            return Ok(None);
+        };
+        version.horizon = self.horizon;
+        version.own = self.lease.ask("SELECT txid_current_if_assigned()")?.text(0).and_then(|id| id.parse().ok());
+        Ok(version.since(earlier))
     }
 
     fn commit(&mut self, state: &dyn Fn(Identity) -> Result<String>) -> Result<()> {

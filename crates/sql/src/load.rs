@@ -6,7 +6,7 @@ use highwater_core::change::{
 use highwater_core::data::{Batches, Column, OwnedValue, Sink, Type, Value};
 use highwater_core::filter::Filter;
 use highwater_core::name::TableName;
-use highwater_core::source::{Origin, Selection};
+use highwater_core::source::{Origin, Selection, Versioned};
 use highwater_core::state::Identity;
 use highwater_core::target::{Load, Shelf, Storage, TargetFacts};
 use highwater_core::{Result, failpoint};
@@ -38,6 +38,11 @@ pub trait Connection {
 
     /// See [`Load::can_replace`].
     fn can_replace(&mut self) -> Result<bool>;
+
+    /// See [`Load::version`].
+    fn version(&mut self, _earlier: Option<&str>) -> Result<Option<Versioned>> {
+        Ok(None)
+    }
 
     /// See [`Load::commit`].
     fn commit(&mut self, state: &dyn Fn(Identity) -> Result<String>) -> Result<()>;
@@ -170,6 +175,10 @@ impl<D: Dialect, C: Connection> Load for SqlLoad<D, C> {
 
     fn can_replace(&mut self) -> Result<bool> {
         self.connection.can_replace()
+    }
+
+    fn version(&mut self, earlier: Option<&str>) -> Result<Option<Versioned>> {
+        self.connection.version(earlier)
     }
 
     fn count(&mut self, shelf: Shelf, filter: &Filter, enough: Option<u64>) -> Result<u64> {

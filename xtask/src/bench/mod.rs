@@ -6,6 +6,7 @@ mod lab;
 mod peers;
 mod race;
 mod strategies;
+mod text;
 
 use lab::Lab;
 use race::Outcome;
@@ -31,6 +32,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("verify", databases::verify),
     ("sqlite", files::sqlite),
     ("parquet", files::parquet),
+    ("csv", text::csv),
+    ("follow", text::follow),
     ("window", strategies::window),
     ("delta-query", strategies::delta),
     ("missing", strategies::missing),

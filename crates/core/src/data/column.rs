@@ -26,6 +26,8 @@ pub struct Native {
     pub opaque: bool,
     /// `=` ignores some differences, such as letter case.
     pub loose: bool,
+    /// What to select for a column that the table does not store.
+    pub expression: Option<String>,
     /// Which values of the logical type it takes.
     pub limits: Limits,
     /// Queries that return the statements, if any, that a database needs to run to have the type.

@@ -53,6 +53,8 @@ pub(super) fn plan(context: &Context, described: &Described) -> Result<Plan, Ref
     };
     let reads = Reads { context, described, change: &change, new: new.clone(), window: resume.window.clone() };
     let (steps, everything) = (reads.steps()?, reads.all());
+    let source_version =
+        described.versions.as_ref().filter(|_| reads.leaves_equal()).map(|(source, _)| source.version.clone());
 
     let mut progress = Progress::new(context, &change, Some(SourceId::of(source)));
     let refiltered = progress.stream.row_choice != progress::row_choice_hash(settings);
@@ -95,6 +97,7 @@ pub(super) fn plan(context: &Context, described: &Described) -> Result<Plan, Ref
         progress = progress.advancing(context, &resume, &plan.change, Some((&new, &shape.cursor)));
     }
     plan.progress = progress;
+    plan.progress.source_version = source_version;
     take_shortcuts(context, &mut plan);
     Ok(plan)
 }

@@ -25,7 +25,7 @@ use crate::change::Change;
 use crate::data::{Column, OwnedValue, Type};
 use crate::job::{Allowance, Deletes, Job, List, Mode, TableJob};
 use crate::reading::{Followed, Following, Reading};
-use crate::source::{Clock, SourceTable};
+use crate::source::{Clock, SourceTable, Versioned};
 use crate::target::{Storage, TargetFacts};
 use crate::variable::Variables;
 
@@ -66,6 +66,8 @@ pub struct Described {
     pub table: SourceTable,
     /// Where the source is made of files.
     pub followed: Option<Followed>,
+    /// For `mirror`, where the source has versions: its own, and the target's column of touched rows.
+    pub versions: Option<(Versioned, Option<Column>)>,
     /// `delta.keys` and `delta.rows`.
     pub delta: Option<(SourceTable, SourceTable)>,
     /// The query in `deletes`.

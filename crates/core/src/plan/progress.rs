@@ -28,6 +28,8 @@ pub struct Progress {
     pub watch: Option<Watch>,
     /// How far files will have been read.
     pub bookmark: Option<serde_json::Value>,
+    /// Set where the run is to record the versions at which both ends are equal.
+    pub source_version: Option<String>,
     /// Whether this counts as the table's last run.
     is_load: bool,
     started: Timestamp,
@@ -77,6 +79,7 @@ impl Progress {
             stream: Stream { source, columns: loaded, ..stream },
             watch: None,
             bookmark: None,
+            source_version: None,
             is_load: false,
             started: context.clock.now.timestamp(),
         }
@@ -94,6 +97,7 @@ impl Progress {
         self.is_load = context.request.goal == Goal::Load;
         self.stream.settings = settings_hash(settings);
         self.stream.row_choice = row_choice_hash(settings);
+        self.stream.equal_at = None;
         self.stream.watermark.safe = resume.base.clone();
         let Some((selection, cursor)) = read.filter(|_| !settings.mode().copies_all()) else { return self };
 

@@ -2,9 +2,10 @@
 
 use std::ops::Bound;
 
+use super::progress::settings_hash;
 use super::standing::named;
 use super::{Context, Described, Goal, Refusal};
-use crate::change::{Build, Change};
+use crate::change::{Build, Change, Field};
 use crate::data::{Column, Type};
 use crate::filter::{Filter, Range};
 use crate::job::{Deletes, Mode, OnError};
@@ -25,6 +26,9 @@ pub enum Step {
     Retract(Selection),
     /// Stages the removal of keys that are not listed, and fetches listed ones that the target lacks.
     CompareKeys { listing: Selection, fetch: Option<Box<Selection>> },
+    /// Makes the target equal to the source by listing both ends' keys, with whether each row was touched since they
+    /// were last equal. `listing` and `touched` end in that column.
+    CompareVersions { listing: Selection, touched: Column, fetch: Box<Selection> },
     /// Stages the error table's rows.
     Recycle,
 }
@@ -97,7 +101,9 @@ impl Reads<'_> {
     fn incremental(&self) -> Result<Step, Refusal> {
         let settings = &self.context.job.settings;
         Ok(match settings.mode() {
-            Mode::Mirror | Mode::Full => self.reconcile(self.all(), Reach::Everything, Missing::Remove),
+            Mode::Mirror | Mode::Full => {
+                self.by_versions().unwrap_or_else(|| self.reconcile(self.all(), Reach::Everything, Missing::Remove))
+            }
             Mode::Window => self.window(self.new.clone()),
             _ if self.change.all_new => Step::Load(self.new.clone()),
             Mode::Append if self.change.key.is_empty() => {
@@ -108,6 +114,31 @@ impl Reads<'_> {
             _ if !self.is_bounded() && self.change.errors.is_none() && self.change.checks.is_empty() => self.verify(),
             Mode::Append | Mode::Merge => Step::Load(self.new.clone()),
         })
+    }
+
+    /// Whether a run leaves the target's rows exactly the source's, so that rows that nobody touches stay so.
+    pub fn leaves_equal(&self) -> bool {
+        let change = self.change;
+        let is_copied = |field: &Field| field.source().is_none_or(|source| source.ty == field.column.ty);
+        let is_plain = change.errors.is_none() && change.before.is_empty() && change.after.is_empty();
+        is_plain && change.distinct && !change.key.is_empty() && change.fields.iter().all(is_copied)
+    }
+
+    fn by_versions(&self) -> Option<Step> {
+        let (source, touched) = self.described.versions.as_ref()?;
+        let is_unchanged = self.context.standing.stream.as_ref()?.settings == settings_hash(&self.context.job.settings)
+            && self.change.table.build == Build::Alter(Vec::new());
+        let columns = self.key_in_source().into_iter().chain([source.touched.clone()?]).collect();
+        let step = Step::CompareVersions {
+            listing: Selection { columns, ..self.all() },
+            touched: touched.clone()?,
+            fetch: self.all().into(),
+        };
+        (is_unchanged && self.leaves_equal() && !self.change.keep_stage).then_some(step)
+    }
+
+    fn key_in_source(&self) -> Vec<Column> {
+        self.change.named_fields(&self.change.key).filter_map(|field| field.source().cloned()).collect()
     }
 
     /// Whether anything keeps this run from reading every row.
@@ -207,8 +238,7 @@ impl Reads<'_> {
     }
 
     fn deletes(&self, first: &Step) -> Result<Option<Step>, Refusal> {
-        let key = self.change.named_fields(&self.change.key).filter_map(|field| field.source().cloned());
-        let key: Vec<Column> = key.collect();
+        let key = self.key_in_source();
         let key_query = |setting, sql| match &self.described.deletes {
             Some(listed) if listed.columns.len() == key.len() => Ok(self.query(sql, listed)),
             listed => {

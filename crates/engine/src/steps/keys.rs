@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_buffer::BooleanBuffer;
 use highwater_core::Result;
 use highwater_core::change::Intent;
 use highwater_core::data::{BATCH_ROWS, Batch, Column, OwnedValue, Rows, digests};
@@ -13,11 +15,8 @@ use highwater_core::target::Shelf;
 use highwater_core::variable::Variables;
 
 use super::{Stager, lock};
-use crate::compare::{self, Matching, Side, Spool};
+use crate::compare::{self, ALWAYS_DIFFERS, Matching, Side, Spool};
 use crate::conform::Conform;
-
-/// Stands for the values of a row that is only in the error table. It is fetched again, and forgotten if it is gone.
-const REJECTED: u64 = 1;
 
 impl Stager<'_> {
     pub(super) fn delta(&mut self, keys: &Selection, rows: &Selection) -> Result<()> {
@@ -53,29 +52,75 @@ impl Stager<'_> {
                 key.iter().filter_map(|part| Column::find(&errors.definition.columns, &part.name).cloned()).collect();
             let conform = Conform::of_target(change, &columns, Intent::Listed, shared.zone);
             self.load.read(Shelf::Errors, &columns, &change.scope, &mut |batch| {
-                shared.push_keys(&mut target, conform.keys(&batch.into_rows()?.values, places)?, REJECTED)
+                shared.push_keys(
+                    &mut target,
+                    conform.keys(&batch.into_rows()?.values, places)?,
+                    std::iter::repeat(ALWAYS_DIFFERS),
+                )
             })?;
         }
-        let not_stored = target.rows() as usize;
+        let (source, wanted) = self.remove_unlisted(listing, target, None)?;
+        fetch.map_or(Ok(()), |fetch| self.fetch(fetch, &listing.columns, source.play(wanted)?))
+    }
 
-        let (source, conform) = (Mutex::new(Side::default()), Conform::of_keys(change, &listing.columns, shared.zone));
-        let list = |batch: Batch| {
-            let listed = batch.into_rows()?.values;
-            let digests = shared.key_digests(&conform.keys(&listed, places)?);
-            lock(&source).push(listed, &digests, std::iter::repeat(0)).map(|()| None)
+    pub(super) fn compare_versions(&mut self, listing: &Selection, touched: &Column, fetch: &Selection) -> Result<()> {
+        /// Past this share of the table, one scan is quicker than looking the rows up.
+        const MOST_BY_KEY: u64 = 5;
+        let (source, wanted) = self.remove_unlisted(listing, Side::default(), Some(touched))?;
+        let count = wanted.count_set_bits() as u64;
+        if count > BATCH_ROWS as u64 && count * MOST_BY_KEY > source.rows() {
+            return self.stage_all(fetch);
+        }
+        self.tally.unchanged += source.rows() - count;
+        self.fetch(fetch, &listing.columns[..listing.columns.len() - 1], source.play(wanted)?)
+    }
+
+    /// Adds the target's keys to its side, and stages the removal of those that are not listed. Returns the listed
+    /// keys, and which of them the target lacks. With `touched`, rows that either end has touched count as lacking.
+    fn remove_unlisted(
+        &mut self,
+        listing: &Selection,
+        mut target: Side,
+        touched: Option<&Column>,
+    ) -> Result<(Side, BooleanBuffer)> {
+        let (shared, change, not_stored) = (&self.shared, self.shared.change, target.rows() as usize);
+        let (places, key) = &shared.identity;
+        let split = |batch: Batch| -> Result<_> {
+            let mut keys = batch.into_rows()?.values;
+            let marks = touched.map(|_| keys.remove_column(keys.num_columns() - 1).as_boolean().values().clone());
+            let rows = 0..keys.num_rows();
+            Ok((
+                keys,
+                rows.map(
+                    move |row| if marks.as_ref().is_some_and(|marks| marks.value(row)) { ALWAYS_DIFFERS } else { 0 },
+                ),
+            ))
         };
-        let mut stored = |batch: Batch| shared.push_keys(&mut target, batch.into_rows()?.values, 0);
-        self.pump.run(listing, &list, |_| self.load.read(Shelf::Rows, key, &change.scope, &mut stored))?;
+        let (source, conform) = (Mutex::new(Side::default()), Conform::of_keys(change, &listing.columns, shared.zone));
+        let list = |batch| {
+            let (listed, values) = split(batch)?;
+            let digests = shared.key_digests(&conform.keys(&listed, places)?);
+            lock(&source).push(listed, &digests, values).map(|()| None)
+        };
+        let stored: Vec<_> = key.iter().chain(touched).cloned().collect();
+        let mut store = |batch| split(batch).and_then(|(keys, values)| shared.push_keys(&mut target, keys, values));
+        self.pump.run_beside(listing, &list, || self.load.read(Shelf::Rows, &stored, &change.scope, &mut store))?;
 
         let mut source = std::mem::take(&mut *lock(&source));
         let compare::Comparison { wanted, gone } = compare::compare(&mut source, &mut target, Matching::ByKey)?;
         self.tally.missing += gone.slice(not_stored, gone.len() - not_stored).count_set_bits() as u64;
         self.stage_as(Intent::Listed, &key.clone(), target.play(gone)?)?;
-        let Some(fetch) = fetch else { return Ok(()) };
-        for chunk in chunks(source.play(wanted)?) {
-            self.stage_all(&by_keys(fetch, &listing.columns, Rows::from(chunk?).to_values(&listing.columns)))?;
-        }
-        Ok(())
+        Ok((source, wanted))
+    }
+
+    /// Stages the rows that have these keys.
+    fn fetch(
+        &mut self,
+        template: &Selection,
+        key: &[Column],
+        keys: impl Iterator<Item = Result<RecordBatch>>,
+    ) -> Result<()> {
+        chunks(keys).try_for_each(|chunk| self.stage_all(&by_keys(template, key, Rows::from(chunk?).to_values(key))))
     }
 
     /// Stages the source's version of each of the target's rows, or its removal if the source has none.

@@ -72,7 +72,7 @@ impl Shared<'_> {
         let rows = conform.apply(batch.into_rows()?)?;
         if let Some(staged) = lock(&self.staged_keys).as_mut() {
             let keys = rows.project(&self.identity.0)?;
-            self.push_keys(staged, keys, 0)?;
+            self.push_keys(staged, keys, std::iter::repeat(0))?;
         }
         Ok(rows)
     }
@@ -82,12 +82,12 @@ impl Shared<'_> {
         digests(keys, &self.identity.1, &(0..self.identity.1.len()).collect::<Vec<_>>())
     }
 
-    fn push_keys(&self, side: &mut Side, keys: RecordBatch, values: u64) -> Result<()> {
+    fn push_keys(&self, side: &mut Side, keys: RecordBatch, values: impl Iterator<Item = u64>) -> Result<()> {
         let digests = self.key_digests(&keys);
         side.push(
             highwater_core::data::record_batch(&self.identity.1, keys.columns().to_vec(), keys.num_rows())?,
             &digests,
-            std::iter::repeat(values),
+            values,
         )
     }
 }
@@ -134,6 +134,7 @@ impl<'a> Stager<'a> {
                     self.remove(rows, &Conform::of_source(change, &rows.columns, None, zone).removing())?
                 }
                 Step::CompareKeys { listing, fetch } => self.compare_keys(listing, fetch.as_deref())?,
+                Step::CompareVersions { listing, touched, fetch } => self.compare_versions(listing, touched, fetch)?,
                 Step::Recycle => self.recycle()?,
             }
         }

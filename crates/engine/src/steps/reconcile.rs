@@ -7,7 +7,7 @@ use arrow_array::{Array, RecordBatch};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use highwater_core::Result;
 use highwater_core::change::{Intent, stage};
-use highwater_core::data::{Batch, Batches, Column, OwnedValue, Rows, Value, digests};
+use highwater_core::data::{Batch, Column, OwnedValue, Rows, Value, digests};
 use highwater_core::filter::Filter;
 use highwater_core::plan::{Missing, Reach, Reconcile};
 use highwater_core::target::{Load, Shelf};
@@ -72,13 +72,15 @@ impl Stager<'_> {
             lock(&source).push(rows, &keys, values).map(|()| None)
         };
         let mut target = TargetSide::default();
-        self.pump.run(&step.selection, &read_source, |batches: &mut Batches| {
+        let mut read_target =
+            || target.read(self.load, shared, &step.reach, &reaching_down(&step.scope, lock(&lowest).take()));
+        if step.scope.range.is_some() {
             // A query may return rows from before the resume point. They need their match too, so it has to end first.
-            if step.scope.range.is_some() {
-                batches.next().transpose()?;
-            }
-            target.read(self.load, shared, &step.reach, &reaching_down(&step.scope, lock(&lowest).take()))
-        })?;
+            self.pump.run(&step.selection, &read_source, |_| Ok(()))?;
+            read_target()?;
+        } else {
+            self.pump.run_beside(&step.selection, &read_source, read_target)?;
+        }
 
         let mut source = std::mem::take(&mut *lock(&source));
         let matching = if change.key.is_empty() { Matching::OneToOne } else { Matching::ByKey };
