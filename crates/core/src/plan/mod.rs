@@ -127,10 +127,12 @@ impl Context<'_> {
     pub fn early_variables(&self) -> Variables {
         let cursor = List::of(&self.job.settings.cursor).to_vec();
         let ty = self.remembered_cursor_type();
+        // A command runs once, so it has to return every row if keys are to be found missing from it.
+        let settings = &self.job.settings;
+        let needs_all =
+            settings.delta.is_some() || (settings.command.is_some() && settings.deletes == Some(Deletes::Missing));
         match resume::Resume::find(self, ty) {
-            Ok(resume) if self.request.goal == Goal::Load && self.job.settings.delta.is_none() => {
-                resume.variables(self, cursor, ty)
-            }
+            Ok(resume) if self.request.goal == Goal::Load && !needs_all => resume.variables(self, cursor, ty),
             _ => Variables { cursor, this_run: Some(self.clock.now.clone()), ..Variables::default() },
         }
     }

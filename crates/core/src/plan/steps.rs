@@ -158,18 +158,29 @@ impl Reads<'_> {
         let settings = &self.context.job.settings;
         match settings.mode() {
             Mode::Append => self.reconcile(self.all(), Reach::Nothing, Missing::Keep),
-            Mode::Merge if settings.deletes != Some(Deletes::Missing) => {
+            // A row that changed after this run's start is not read, and yet not gone. A listing of keys tells.
+            Mode::Merge if settings.deletes != Some(Deletes::Missing) || self.stops_at_this_run() => {
                 self.reconcile(self.all(), Reach::Everything, Missing::Keep)
             }
             Mode::Window if settings.keeps_older() => self.window(self.all()),
-            // The table holds some run's window, which need not be the next one's.
-            Mode::Window => self.window(self.new.clone()),
+            // The table holds an earlier run's window, which reaches further back than the next one's.
+            Mode::Window => self.reconcile(self.new.clone(), Reach::Window(self.window_range()), Missing::Remove),
             _ => self.reconcile(self.all(), Reach::Everything, Missing::Remove),
         }
     }
 
+    fn stops_at_this_run(&self) -> bool {
+        let settings = &self.context.job.settings;
+        let mut mentioned = settings.source_sql().flat_map(|sql| Variable::mentioned_in(sql));
+        settings.since_last_run() || mentioned.any(|variable| variable == Variable::ThisRun)
+    }
+
+    fn window_range(&self) -> Range {
+        Range::starting(&self.cursor_in_target(), self.window.clone())
+    }
+
     fn window(&self, selection: Selection) -> Step {
-        let window = Range::starting(&self.cursor_in_target(), self.window.clone());
+        let window = self.window_range();
         if !self.context.job.settings.keeps_older() {
             let (scope, reach) = (self.change.scope.clone(), Reach::OnlyWindow(window));
             return Step::Reconcile(Box::new(Reconcile { selection, scope, reach, missing: Missing::Remove }));

@@ -195,3 +195,34 @@
     - write: {works: ""}
     - run: {says: [from 3]}
     - rows: {"fact(id)": [1, 2, 3]}
+
+- name: a row that changed after the run's start is not taken for a deleted one
+  targets: db
+  job: {tables: {t: {mode: merge, cursor: ts, since: last_run, deletes: missing}}}
+  steps:
+    - source: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY, ts TIMESTAMP);
+        INSERT INTO t VALUES (1, '2024-01-01 00:00:00'), (2, '2024-01-03 00:00:00')
+    - target: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY, ts TIMESTAMP);
+        INSERT INTO t VALUES (2, '2024-01-01 00:00:00'), (3, '2024-01-01 00:00:00')
+    - run: {now: "2024-01-02", inserted: 1, updated: 0, deleted: 1}
+
+- name: a command lists every row where deletes are to be found
+  sources: file
+  targets: sqlite
+  job: {tables: {t: {mode: merge, key: id, cursor: id, deletes: missing, command: [sh, -c, "echo id; seq ${HIGHWATER_LAST_VALUE:-1} 3"]}}}
+  steps:
+    - run: {inserted: 3}
+    - run: {deleted: 0}
+
+- name: verify accepts the earlier window that keep_older false leaves
+  job: {tables: {t: {mode: window, cursor: id, window: {behind_max: 2}, keep_older: false}}}
+  steps:
+    - source: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY);
+        INSERT INTO t VALUES (1), (2), (3), (4), (5)
+    - run: {}
+    - run: {command: verify}
+    - source: DELETE FROM t WHERE id = 4
+    - run: {command: verify, exit: 1}
