@@ -43,6 +43,10 @@ impl Stop {
         Self { signals: self.signals.clone(), deadline: self.deadline.into_iter().chain(own).min() }
     }
 
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
     pub fn check(&self) -> Result<()> {
         if self.signals.iter().any(|signal| signal.load(Ordering::Relaxed)) {
             Err(Error::Interrupted)

@@ -10,6 +10,7 @@ use highwater_core::target::Target;
 use highwater_core::url::Url;
 use highwater_core::{Error, Session};
 use highwater_dataset::{Dataset, Format, Snapshot};
+use highwater_odbc::Odbc;
 use highwater_parquet::Parquet;
 use highwater_postgres::Postgres;
 use highwater_sqlite::Sqlite;
@@ -19,6 +20,7 @@ use highwater_text::Files;
 enum Kind {
     Postgres,
     Sqlite,
+    Odbc,
     Parquet,
     Files,
 }
@@ -27,6 +29,7 @@ enum Kind {
 const KINDS: &[(Kind, &[&str], &[&str])] = &[
     (Kind::Postgres, &["postgres", "postgresql"], &[]),
     (Kind::Sqlite, &["sqlite"], &["db", "sqlite", "sqlite3"]),
+    (Kind::Odbc, &["odbc"], &[]),
     (Kind::Parquet, &["parquet"], &["parquet"]),
     (Kind::Files, &["file"], &[]),
 ];
@@ -51,6 +54,7 @@ pub fn source(job: &Job) -> Result<Box<dyn Source>, JobError> {
         match kind_of(url).or_else(|unknown| if is_files { Ok(Kind::Files) } else { Err(unknown) })? {
             Kind::Postgres => Box::new(Postgres::new(url)?),
             Kind::Sqlite => Box::new(Sqlite::new(path)),
+            Kind::Odbc => Box::new(Odbc::new(url)?),
             Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
             Kind::Files => Box::new(Files::new(path, open_typed)),
         };
@@ -69,6 +73,7 @@ pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
     Ok(match kind_of(url)? {
         Kind::Postgres => Box::new(Postgres::new(url)?),
         Kind::Sqlite => Box::new(Sqlite::new(path)),
+        Kind::Odbc => Box::new(Odbc::new(url)?),
         Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
         Kind::Files => return Err(JobError::plain("`file:` is only a source", "Write to `parquet:` or to a database")),
     })

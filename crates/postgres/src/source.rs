@@ -1,10 +1,10 @@
 //! Reading from PostgreSQL.
 
-use highwater_core::data::{Batch, Column, OwnedValue, Sink, Type};
+use highwater_core::data::{Batch, Column, OwnedValue, Sink};
 use highwater_core::filter::value_of;
 use highwater_core::name::{Suggestion, TableName};
 use highwater_core::source::{Clock, Listed, Origin, Part, Reader, Selection, Source, SourceTable, Versioned};
-use highwater_core::variable::{Variable, Variables};
+use highwater_core::variable::Variables;
 use highwater_core::watermark::Transaction;
 use highwater_core::{Error, Result, Session};
 use highwater_sql::Renderer;
@@ -140,18 +140,13 @@ impl PostgresReader<'_> {
 
     /// Before the cursor's type is known, a variable is an untyped NULL. Where the query needs more, likely types are tried.
     fn describe_query(&mut self, sql: &str, variables: &Variables) -> Result<SourceTable> {
-        let attempt = |cursor_type| {
-            let variables = Variables { cursor_type, ..variables.clone() };
-            let columns = catalog::result_columns(&self.lease, &self.renderer().query(sql, &variables));
+        let columns = self.renderer().try_query(sql, variables, |query| {
+            let columns = catalog::result_columns(&self.lease, query);
             if columns.is_err() {
                 self.lease.script(&format!("ROLLBACK; {BEFORE_SNAPSHOT}; {}", self.settings))?;
             }
             columns
-        };
-        let is_guess = variables.cursor_type.is_none() && Variable::mentioned_in(sql).next().is_some();
-        let mut likely = [Type::TIMESTAMP, Type::Date, Type::Int64].into_iter().filter(|_| is_guess);
-        let columns = attempt(variables.cursor_type)
-            .or_else(|error| likely.find_map(|ty| attempt(Some(ty)).ok()).ok_or(error))?;
+        })?;
         Ok(SourceTable { place: self.lease.place()?, columns, ..SourceTable::default() })
     }
 

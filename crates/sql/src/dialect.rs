@@ -83,6 +83,11 @@ pub trait Dialect: Storage {
         format!("({})", rows.iter().map(|row| format!("({})", row.join(", "))).collect::<Vec<_>>().join(", "))
     }
 
+    /// The most rows of so many columns that one `IN` takes.
+    fn longest_list(&self, _columns: usize) -> usize {
+        usize::MAX
+    }
+
     /// The function that returns the greatest of its arguments.
     fn greatest(&self) -> &'static str {
         "GREATEST"
@@ -106,7 +111,7 @@ pub trait Dialect: Storage {
 
     fn delete(&self, table: &TableName, from: &str, condition: &str) -> String;
 
-    /// The columns that tell equal rows of a table apart.
+    /// The columns that tell equal rows of a table apart, if any do.
     fn row_address(&self, table: &TableName) -> Vec<String>;
 
     /// A value of the column's type that no row has, and that differs for each `number`.

@@ -9,7 +9,7 @@ use highwater_core::name::TableName;
 use highwater_core::source::{Origin, Selection, Versioned};
 use highwater_core::state::Identity;
 use highwater_core::target::{Load, Shelf, Storage, TargetFacts};
-use highwater_core::{Result, failpoint};
+use highwater_core::{Error, Result, failpoint};
 use jiff::tz::TimeZone;
 
 use crate::dialect::Dialect;
@@ -300,9 +300,17 @@ impl<D: Dialect, C: Connection> Load for SqlLoad<D, C> {
         let kept_stage = if change.keep_stage && !change.direct { statements.keep_stage() } else { Vec::new() };
         let (errors, merge) =
             if is_staged { (statements.record_errors(), statements.merge()) } else { Default::default() };
-        let completion = statements.completion();
+        let (survivors, completion) = (statements.stage_survivors(), statements.completion());
         self.connection.execute(&[kept_stage, errors].concat())?;
+        let survivors: u64 = self.connection.execute(survivors.as_slice())?.iter().sum();
+        if survivors > 0 && change.table.columns.len() > change.fields.len() {
+            let message = "some of several equal rows have to go, and columns that only the target has may tell them apart. \
+                Give the table a primary key, or set `key`";
+            return Err(Error::Database { system: self.dialect.system(), message: message.to_owned(), passing: false });
+        }
         self.run_counted(merge)?;
+        self.applied.inserted = self.applied.inserted.saturating_sub(survivors);
+        self.applied.deleted = self.applied.deleted.saturating_sub(survivors);
         failpoint("merged")?;
         self.connection.execute(&completion)?;
         if change.direct {

@@ -2,10 +2,11 @@
 
 use std::ops::Bound;
 
-use highwater_core::data::{Column, OwnedValue};
+use highwater_core::Result;
+use highwater_core::data::{Column, OwnedValue, Type};
 use highwater_core::filter::{Filter, KeySet, Range};
 use highwater_core::source::{Origin, Selection};
-use highwater_core::variable::Variables;
+use highwater_core::variable::{Variable, Variables};
 use jiff::tz::TimeZone;
 
 use crate::dialect::Dialect;
@@ -49,6 +50,14 @@ impl Renderer<'_> {
     /// A user's query with its variables filled in, and no condition on the cursor.
     pub fn query(&self, sql: &str, variables: &Variables) -> String {
         Template::new(*self, sql, variables, Site::Source).fill(None).statements.concat()
+    }
+
+    /// Gives `describe` the query. While the cursor's type is not known, likely ones are tried until it succeeds.
+    pub fn try_query<T>(&self, sql: &str, variables: &Variables, describe: impl Fn(&str) -> Result<T>) -> Result<T> {
+        let attempt = |cursor_type| describe(&self.query(sql, &Variables { cursor_type, ..variables.clone() }));
+        let is_guess = variables.cursor_type.is_none() && Variable::mentioned_in(sql).next().is_some();
+        let mut likely = [Type::TIMESTAMP, Type::Date, Type::Int64].into_iter().filter(|_| is_guess);
+        attempt(variables.cursor_type).or_else(|error| likely.find_map(|ty| attempt(Some(ty)).ok()).ok_or(error))
     }
 
     /// A user's SQL for the target, with its variables filled in.
@@ -146,6 +155,10 @@ impl Renderer<'_> {
     }
 
     pub(crate) fn is_among(&self, expressions: &[String], columns: &[Column], rows: &[Vec<OwnedValue>]) -> String {
+        let longest = self.dialect.longest_list(expressions.len());
+        if rows.len() > longest {
+            return any(rows.chunks(longest).map(|rows| self.is_among(expressions, columns, rows)).collect());
+        }
         let literals = |row: &Vec<OwnedValue>| row.iter().map(|value| self.dialect.literal(value)).collect();
         let rows: Vec<Vec<String>> = rows.iter().map(literals).collect();
         match (expressions, &rows[..]) {

@@ -3,6 +3,7 @@
 mod databases;
 mod files;
 mod lab;
+mod odbc;
 mod peers;
 mod race;
 mod strategies;
@@ -34,6 +35,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("parquet", files::parquet),
     ("csv", text::csv),
     ("follow", text::follow),
+    ("odbc", odbc::odbc),
     ("window", strategies::window),
     ("delta-query", strategies::delta),
     ("missing", strategies::missing),

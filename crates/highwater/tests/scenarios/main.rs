@@ -22,6 +22,10 @@ struct Scenario {
     targets: Option<String>,
     /// Kinds of ends, on either side, that it does not fit.
     except: Option<String>,
+    /// The same for sources alone.
+    except_sources: Option<String>,
+    /// Kinds of sources that read more rows again than it allows, so that `read` is not checked for them.
+    rereads: Option<String>,
     job: Value,
     steps: Vec<Step>,
 }
@@ -96,8 +100,10 @@ impl Scenario {
     /// Enough pairs to use each source and each target once, or with `HIGHWATER_TEST_EVERY_PAIR` all of them.
     fn pairs(&self, turn: usize) -> Vec<(&'static Kind, &'static Kind)> {
         let fits = |kind: &&Kind| self.except.iter().flat_map(|words| words.split(' ')).all(|word| !kind.is(word));
-        let [sources, targets] = [self.sources.as_deref().unwrap_or("db"), self.targets.as_deref().unwrap_or("any")]
-            .map(|words| ends::kinds(words).into_iter().filter(fits).collect::<Vec<_>>());
+        let [mut sources, targets] =
+            [self.sources.as_deref().unwrap_or("db"), self.targets.as_deref().unwrap_or("any")]
+                .map(|words| ends::kinds(words).into_iter().filter(fits).collect::<Vec<_>>());
+        sources.retain(|kind| !self.except_sources.as_ref().is_some_and(|word| kind.is(word)));
         if sources.is_empty() || targets.is_empty() || std::env::var_os("HIGHWATER_TEST_EVERY_PAIR").is_some() {
             return sources.iter().flat_map(|&source| targets.iter().map(move |&target| (source, target))).collect();
         }
@@ -109,7 +115,13 @@ impl Scenario {
     fn play(&self, source: &Kind, target: &Kind) {
         let mut trial = Trial::new(source, target);
         trial.job(&self.job);
-        for (number, step) in (1..).zip(&self.steps) {
+        for (number, mut step) in (1..).zip(self.steps.clone()) {
+            if let Step::Run(run) = &mut step
+                && self.rereads.as_ref().is_some_and(|word| source.is(word))
+            {
+                run.read_at_most = None;
+                run.report.shift_remove("read");
+            }
             step.take(&mut trial, &format!("step {number}"));
         }
     }

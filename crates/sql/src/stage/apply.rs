@@ -98,33 +98,58 @@ impl Statements<'_> {
             .then(|| self.dialect.update(&self.target(), &assignments, &format!("{STAGE} AS s"), &all(conditions)))
     }
 
-    fn delete(&self) -> String {
-        let removal = format!("{} AND {}", self.removes("s"), self.is_good("s"));
-        if !self.change.key.is_empty() {
-            return self.dialect.delete(
-                &self.table,
-                &format!("{STAGE} AS s"),
-                &format!("{} AND {removal}", self.matches("s", "t")),
-            );
-        }
-        // Each removal takes one of the equal rows, so the n-th of the one is paired with the n-th of the other.
+    fn removal(&self) -> String {
+        format!("{} AND {}", self.removes("s"), self.is_good("s"))
+    }
+
+    /// Where equal rows cannot be told apart, all of them are deleted. This first stages again those that are to stay.
+    pub fn stage_survivors(&self) -> Option<String> {
+        let is_needed = self.change.key.is_empty() && self.dialect.row_address(&self.table).is_empty();
+        let columns = self.change.columns();
+        let (names, copies) =
+            (column_list(self.dialect, &columns), self.copies(columns.iter().map(|column| self.of("t", column))));
+        (is_needed && self.census.removals).then(|| {
+            format!(
+                "INSERT INTO {STAGE} ({names}, {SEQUENCE}) SELECT {names}, -ROW_NUMBER() OVER (ORDER BY s._highwater_place) \
+                 FROM {copies} WHERE s._highwater_place > s._highwater_wanted"
+            )
+        })
+    }
+
+    /// The table's rows that equal a removal, each with its place among its equals and how many of them are to go.
+    fn copies(&self, selected: impl Iterator<Item = String>) -> String {
         let values = list(
             self.change.identity().iter().map(|field| self.dialect.exact(&self.of("s", &field.column), &field.column)),
         );
         let kinds = format!(
             "SELECT s.*, COUNT(*) OVER (PARTITION BY {values}) AS _highwater_wanted, \
-             ROW_NUMBER() OVER (PARTITION BY {values} ORDER BY s.{SEQUENCE}) AS _highwater_twin FROM {STAGE} AS s WHERE {removal}"
+             ROW_NUMBER() OVER (PARTITION BY {values} ORDER BY s.{SEQUENCE}) AS _highwater_twin FROM {STAGE} AS s WHERE {}",
+            self.removal()
         );
-        let address = self.dialect.row_address(&self.table);
-        let copies = format!(
-            "(SELECT {}, s._highwater_wanted AS wanted, ROW_NUMBER() OVER (PARTITION BY s.{SEQUENCE} ORDER BY s.{SEQUENCE}) AS place \
+        format!(
+            "(SELECT {}, s._highwater_wanted, ROW_NUMBER() OVER (PARTITION BY s.{SEQUENCE} ORDER BY s.{SEQUENCE}) AS _highwater_place \
              FROM ({kinds}) AS s JOIN {} AS t ON {} WHERE s._highwater_twin = 1) AS s",
-            list(address.iter().enumerate().map(|(part, column)| format!("t.{column} AS address_{part}"))),
+            list(selected),
             self.target(),
             self.matches("s", "t")
-        );
+        )
+    }
+
+    fn delete(&self) -> String {
+        let address = self.dialect.row_address(&self.table);
+        if !self.change.key.is_empty() || address.is_empty() {
+            let condition = all([self.matches("s", "t"), self.removal()]);
+            return self.dialect.delete(&self.table, &format!("{STAGE} AS s"), &condition);
+        }
+        // Each removal takes one of the equal rows, so the n-th of the one is paired with the n-th of the other.
+        let copies =
+            self.copies(address.iter().enumerate().map(|(part, column)| format!("t.{column} AS address_{part}")));
         let same_row = address.iter().enumerate().map(|(part, column)| format!("t.{column} = s.address_{part}"));
-        self.dialect.delete(&self.table, &copies, &all(same_row.chain(["s.place <= s.wanted".to_owned()])))
+        self.dialect.delete(
+            &self.table,
+            &copies,
+            &all(same_row.chain(["s._highwater_place <= s._highwater_wanted".to_owned()])),
+        )
     }
 
     /// A unique index is checked row by row, so a value that passes to another row is first moved out of the way.

@@ -13,6 +13,7 @@ use highwater_core::data::{Column, Value};
 use highwater_core::name::TableName;
 
 pub use apply::Counted;
+pub use preview::kept_stage;
 
 use crate::dialect::Dialect;
 use crate::render::{Renderer, any};

@@ -1,10 +1,10 @@
 //! Shows what the staged rows would do to the table: for `verify`, and in the stage that `--keep-stage` leaves.
 
-use highwater_core::change::{Definition, DifferenceKind, stage};
+use highwater_core::change::{Change, Definition, DifferenceKind, stage};
 use highwater_core::data::{Column, Type};
 
 use super::{KEPT, STAGE, Statements, all, list, where_all};
-use crate::dialect::column_list;
+use crate::dialect::{Dialect, column_list};
 
 impl Statements<'_> {
     /// What follows `FROM` for the rows of one kind. `None` where the change can have none.
@@ -31,11 +31,7 @@ impl Statements<'_> {
 
     /// Has to run before the table changes.
     pub fn keep_stage(&self) -> Vec<String> {
-        let name = self.change.table.name.kept_stage();
-        let loaded = self.change.columns();
-        let flag_column = self.dialect.column_for(&Column::new("ind_update", Type::TEXT));
-        let columns: Vec<_> =
-            loaded.iter().map(|column| Column { nullable: true, ..column.clone() }).chain([flag_column]).collect();
+        let (kept, loaded) = (kept_stage(self.dialect, self.change), self.change.columns());
         let is_new = self.is_absent().unwrap_or_else(|| self.puts("s"));
         let changes = format!(
             "EXISTS (SELECT 1 FROM {} AS t WHERE {})",
@@ -49,9 +45,17 @@ impl Statements<'_> {
         );
         let values = list(loaded.iter().map(|column| self.of("s", column)).chain([flag]));
         let select = format!("SELECT {values} FROM {STAGE} AS s WHERE {}", self.is_good("s"));
-        let fill = self.dialect.insert(&self.dialect.table(&name), &column_list(self.dialect, &columns), &select);
-        let create =
-            self.dialect.create_table(&name, &Definition { name: name.clone(), columns, ..Definition::default() });
-        [vec![format!("DROP TABLE IF EXISTS {}", self.dialect.table(&name))], create, vec![fill]].concat()
+        let table = self.dialect.table(&kept.name);
+        let fill = self.dialect.insert(&table, &column_list(self.dialect, &kept.columns), &select);
+        [vec![format!("DROP TABLE IF EXISTS {table}")], self.dialect.create_table(&kept.name, &kept), vec![fill]]
+            .concat()
     }
+}
+
+/// The table that `--keep-stage` leaves.
+pub fn kept_stage(dialect: &dyn Dialect, change: &Change) -> Definition {
+    let flag = dialect.column_for(&Column::new("ind_update", Type::TEXT));
+    let columns =
+        change.columns().into_iter().map(|column| Column { nullable: true, ..column }).chain([flag]).collect();
+    Definition { name: change.table.name.kept_stage(), columns, ..Definition::default() }
 }

@@ -2,15 +2,19 @@
 
 mod dataset;
 mod folder;
+mod mysql;
+mod odbc;
 mod parquet;
 mod postgres;
 mod sqlite;
 
 use std::path::Path;
 
+pub use self::mysql::MysqlEnd;
+pub use self::odbc::OdbcEnd;
 pub use self::postgres::PostgresEnd;
 
-use crate::servers::PostgresServer;
+use crate::servers::{MysqlServer, PostgresServer};
 
 /// Each row is its values joined by `|`, spelled the same for every kind of end: `NULL`, `1` and `0` for booleans,
 /// numbers with no needless zero, times as `2024-01-31 10:00:00.000001` in UTC, and bytes as `x00ff`.
@@ -63,6 +67,24 @@ const KINDS: &[Kind] = &[
         groups: &["postgres", "db", "server", "any"],
         is_extra: true,
         create: |_| Box::new(PostgresEnd::on(PostgresServer::newest())),
+    },
+    Kind {
+        name: "odbc-postgres",
+        groups: &["odbc", "db", "server", "any"],
+        is_extra: false,
+        create: |_| Box::new(OdbcEnd::postgres(PostgresServer::shared())),
+    },
+    Kind {
+        name: "odbc-mariadb",
+        groups: &["odbc", "db", "server", "any"],
+        is_extra: false,
+        create: |_| Box::new(OdbcEnd::mariadb(MysqlServer::shared())),
+    },
+    Kind {
+        name: "odbc-sqlite",
+        groups: &["odbc", "db", "any"],
+        is_extra: false,
+        create: |path| Box::new(OdbcEnd::sqlite(path)),
     },
     Kind { name: "parquet", groups: &["dataset", "any"], is_extra: false, create: parquet::create },
     Kind { name: "file", groups: &[], is_extra: false, create: folder::create },

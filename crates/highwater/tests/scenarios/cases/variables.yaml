@@ -1,6 +1,7 @@
 # Variables in hand-written SQL, and where the resume point lies.
 
 - name: a hand-written comparison takes in ties and NULL cursors
+  rereads: odbc
   job: {tables: {t: {mode: merge, key: id, cursor: n, query: "SELECT t.id, t.n FROM t WHERE t.n > $last_value$ AND t.id > 0"}}}
   steps:
     - source: |
@@ -11,7 +12,7 @@
     - run: {inserted: 2, read: 4}
 
 - name: a bound on the left of the comparison, and one inside a cast
-  except: mysql
+  except: mysql odbc-mariadb
   job:
     tables:
       mirrored: {mode: append, cursor: n, query: "SELECT v, n FROM t WHERE $last_value$ < n"}
@@ -53,6 +54,7 @@
     - rows: {"grouped(g, top, c)": [1|4|3, 2|3|1], "joined(g, top)": [1|4, 2|3], "named(g, top)": [1|4, 2|3]}
 
 - name: a text cursor with a quote in it stays a value
+  rereads: odbc
   job: {tables: {t: {mode: append, cursor: code, query: "SELECT code FROM t WHERE code > '$last_value$' /* $last_value$ */"}}}
   steps:
     - source: |
@@ -105,6 +107,7 @@
     - run: {now: "2024-01-01 13:00:00", inserted: 1, read: 2}
 
 - name: --since says where to resume, and a changed cursor reads everything once
+  rereads: odbc
   job: {tables: {t: {mode: merge, cursor: a}}}
   steps:
     - source: |
