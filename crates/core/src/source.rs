@@ -67,6 +67,11 @@ pub trait Reader: Send {
 
     /// The statement that reads the selection, or words to that effect.
     fn explain(&self, selection: &Selection) -> Result<String>;
+
+    /// What the run should report about the parts that this reader made, once they are read.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -71,6 +71,7 @@ impl Turn<'_> {
         let mut counts = self.stage(&plan, &mut ends)?;
         // Letting go of the snapshot early spares the source, and frees a table that is also the target's.
         let Ends { reader, mut load, clock, .. } = ends;
+        report.warn(reader.warnings());
         drop(reader);
         failpoint("staged")?;
 

@@ -10,6 +10,7 @@ use highwater_core::target::Target;
 use highwater_core::url::Url;
 use highwater_core::{Error, Session};
 use highwater_dataset::{Dataset, Format, Snapshot};
+use highwater_mysql::Mysql;
 use highwater_odbc::Odbc;
 use highwater_parquet::Parquet;
 use highwater_postgres::Postgres;
@@ -19,6 +20,7 @@ use highwater_text::Files;
 #[derive(Clone, Copy)]
 enum Kind {
     Postgres,
+    Mysql,
     Sqlite,
     Odbc,
     Parquet,
@@ -28,6 +30,7 @@ enum Kind {
 /// Each kind's schemes, and the extensions that tell it in a bare path.
 const KINDS: &[(Kind, &[&str], &[&str])] = &[
     (Kind::Postgres, &["postgres", "postgresql"], &[]),
+    (Kind::Mysql, &["mysql", "mariadb"], &[]),
     (Kind::Sqlite, &["sqlite"], &["db", "sqlite", "sqlite3"]),
     (Kind::Odbc, &["odbc"], &[]),
     (Kind::Parquet, &["parquet"], &["parquet"]),
@@ -53,6 +56,7 @@ pub fn source(job: &Job) -> Result<Box<dyn Source>, JobError> {
     let source: Box<dyn Source> =
         match kind_of(url).or_else(|unknown| if is_files { Ok(Kind::Files) } else { Err(unknown) })? {
             Kind::Postgres => Box::new(Postgres::new(url)?),
+            Kind::Mysql => Box::new(Mysql::new(url, &job.folder)?),
             Kind::Sqlite => Box::new(Sqlite::new(path)),
             Kind::Odbc => Box::new(Odbc::new(url)?),
             Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
@@ -72,6 +76,7 @@ pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
     let (url, path) = (&job.target, path_in(&job.target, &job.folder));
     Ok(match kind_of(url)? {
         Kind::Postgres => Box::new(Postgres::new(url)?),
+        Kind::Mysql => Box::new(Mysql::new(url, &job.folder)?),
         Kind::Sqlite => Box::new(Sqlite::new(path)),
         Kind::Odbc => Box::new(Odbc::new(url)?),
         Kind::Parquet => Box::new(Dataset(Parquet::new(path))),

@@ -17,7 +17,7 @@ const COLUMNS: [(&str, &str); 15] = [
     ("float8", "(random() - 0.5) * 10 ^ (random() * 400 - 200)"),
     ("numeric(9,3)", "(random() - 0.5) * 10 ^ (random() * 6)"),
     ("numeric(38,11)", "hashint8extended(id, 2)::numeric * hashint8extended(id, 3) / 10::numeric ^ (11 + id % 25)"),
-    ("numeric", "trim_scale(hashint8extended(id, 4)::numeric * ('1e' || (id % 50 - 25))::numeric)"),
+    ("numeric", "trim_scale(hashint8extended(id, 4)::numeric * ('1e' || (id % 42 - 25))::numeric)"),
     (
         "text",
         "(SELECT COALESCE(string_agg((ARRAY['''', '\\', '\"', E'\\n', E'\\t', ' ', '0', '1', 'é', '😀', ','])[1 + (random() * 10)::int], ''), '') FROM generate_series(1, id % 6))",

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
-use crate::tls::{Tls, Trust};
+use highwater_tls::{Tls, Trust};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -96,7 +96,8 @@ impl Postgres {
         let tls = self
             .address
             .tls
-            .connector()
+            .config()
+            .map(MakeRustlsConnect::new)
             .map_err(|cause| refused(cause, "Check `sslrootcert`, `sslcert` and `sslkey`"))?;
         let connected = wait(&runtime, stop, self.address.config.connect(tls.clone()))?;
         let (client, connection) = connected.map_err(|error| fault::of_connecting(url, &error))?;

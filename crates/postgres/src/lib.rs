@@ -13,7 +13,6 @@ mod encode;
 mod fault;
 mod source;
 mod target;
-mod tls;
 mod types;
 mod version;
 

@@ -8,6 +8,7 @@ use highwater_core::target::Storage;
 use jiff::ZonedDateTime;
 
 use crate::lexer::Syntax;
+use crate::stage::Counted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -57,6 +58,11 @@ pub trait Dialect: Storage {
 
     /// A form in which only values that are really the same are equal.
     fn exact(&self, expression: &str, column: &Column) -> String;
+
+    /// The same for rows to be grouped by, where a database looks only at the start of a long value.
+    fn grouped(&self, expression: &str, column: &Column) -> String {
+        self.exact(expression, column)
+    }
 
     /// A form that sorts by value, however the value is stored.
     fn ordered(&self, expression: &str, _column: &Column) -> String {
@@ -114,10 +120,26 @@ pub trait Dialect: Storage {
     /// The columns that tell equal rows of a table apart, if any do.
     fn row_address(&self, table: &TableName) -> Vec<String>;
 
+    /// For a table with no row address: removes one row, equal in `columns`, for each row of the stage `s` that
+    /// meets `condition`.
+    fn delete_copies(
+        &self,
+        _table: &TableName,
+        _columns: &[Column],
+        _condition: &str,
+    ) -> Option<Vec<(Counted, String)>> {
+        None
+    }
+
     /// A value of the column's type that no row has, and that differs for each `number`.
     fn placeholder(&self, column: &Column, table: &str, number: &str) -> String;
 
     // Changing tables
+
+    /// Whether the statements below commit by themselves. All of them then run before any row is touched.
+    fn commits_definitions(&self) -> bool {
+        false
+    }
 
     /// A temporary table with these columns and [`crate::SEQUENCE`], which is gone when the load ends.
     fn create_stage(&self, name: &str, columns: &[Column]) -> Vec<String>;

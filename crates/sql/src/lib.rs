@@ -13,4 +13,4 @@ mod template;
 pub use dialect::{Dialect, Side, column_list, quoted, string};
 pub use load::{Connection, STATE_TABLE, SqlLoad};
 pub use render::Renderer;
-pub use stage::{SEQUENCE, STAGE, kept_stage};
+pub use stage::{Counted, SEQUENCE, STAGE, kept_stage};

@@ -110,6 +110,7 @@ impl<D: Dialect, C: Connection> SqlLoad<D, C> {
                 Counted::Inserted => self.applied.inserted += rows,
                 Counted::Updated => self.applied.updated += rows,
                 Counted::Deleted => self.applied.deleted += rows,
+                Counted::Restored => self.applied.deleted -= rows,
                 Counted::Not => {}
             }
         }
@@ -147,7 +148,7 @@ fn label(change: &Change, values: &[OwnedValue]) -> RowLabel {
 }
 
 /// The lists of columns by which the checks look rows up in the stage.
-fn stage_lookups(change: &Change) -> Vec<Vec<Column>> {
+pub(crate) fn stage_lookups(change: &Change) -> Vec<Vec<Column>> {
     let columns = |names: &[String]| change.named_fields(names).map(|field| field.column.clone()).collect();
     let by_value = change.checks.iter().filter_map(|check| match &check.rule {
         Rule::Unique { columns: names, .. } => Some(columns(names)),
@@ -248,7 +249,9 @@ impl<D: Dialect, C: Connection> Load for SqlLoad<D, C> {
         }
         self.take_census(change)?;
         let key: Vec<_> = change.named_fields(&change.key).map(|field| field.column.clone()).collect();
-        self.connection.execute(&self.dialect.finish_stage(STAGE, &key, &stage_lookups(change), self.written))?;
+        if !self.dialect.commits_definitions() {
+            self.connection.execute(&self.dialect.finish_stage(STAGE, &key, &stage_lookups(change), self.written))?;
+        }
         if let Some(find_rivals) = self.statements(change).find_rivals()
             && self.numbers(&find_rivals, 1)?[0] > 0
         {

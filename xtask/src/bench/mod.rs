@@ -3,6 +3,7 @@
 mod databases;
 mod files;
 mod lab;
+mod mysql;
 mod odbc;
 mod peers;
 mod race;
@@ -31,6 +32,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("merge", databases::merge_and_idle),
     ("mirror", databases::mirror),
     ("verify", databases::verify),
+    ("mysql", mysql::from_mariadb),
+    ("into-mysql", mysql::into_mariadb),
     ("sqlite", files::sqlite),
     ("parquet", files::parquet),
     ("csv", text::csv),

@@ -205,7 +205,12 @@ pub fn cast_array(array: &ArrayRef, from: Type, to: Type, limits: &Limits, zone:
     let mut builder = ColumnBuilder::new(to, array.len());
     let mut misfits = Vec::new();
     for row in rows {
-        match cells.get(row).cast(to, zone).filter(|value| limits.admit(value)) {
+        let value = match (cells.get(row), from) {
+            // Padding is no part of the value.
+            (Value::Text(text), Type::Char(_)) if limits.unpadded => Value::text(text.trim_end_matches(' ').to_owned()),
+            (value, _) => value,
+        };
+        match value.cast(to, zone).filter(|value| limits.admit(value)) {
             Some(value) => builder.push(&value),
             None => {
                 builder.push_null();
@@ -219,7 +224,7 @@ pub fn cast_array(array: &ArrayRef, from: Type, to: Type, limits: &Limits, zone:
 fn within(array: &ArrayRef, ty: Type, limits: &Limits) -> bool {
     match array.as_string_opt::<i32>() {
         _ if *limits == Limits::default() => true,
-        Some(text) if ty != Type::Numeric && limits.labels.is_none() => {
+        Some(text) if ty != Type::Numeric && limits.labels.is_none() && !limits.unpadded => {
             !(limits.no_nul && text.value_data().contains(&0))
         }
         _ => {

@@ -111,6 +111,7 @@ impl<'a> Value<'a> {
     fn to_int(&self) -> Option<i64> {
         match self {
             Self::Int(int) => Some(*int),
+            Self::Bool(value) => Some((*value).into()),
             other => other.to_scaled(0)?.try_into().ok(),
         }
     }

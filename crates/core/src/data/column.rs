@@ -32,6 +32,9 @@ pub struct Native {
     pub limits: Limits,
     /// Queries that return the statements, if any, that a database needs to run to have the type.
     pub prerequisites: Vec<String>,
+    /// Set by the planner in a source's column that goes to its own kind of database and type. Values that mean
+    /// nothing elsewhere, such as MySQL's zero dates, may then be sent.
+    pub stays_native: bool,
 }
 
 impl Column {
@@ -85,15 +88,23 @@ pub struct Limits {
     pub digits: Option<(i32, i32)>,
     /// The only texts that it takes.
     pub labels: Option<Vec<String>>,
+    /// Spaces at the end of a text would be lost.
+    pub unpadded: bool,
+    /// Bytes of any other length would be padded or cut.
+    pub exact_bytes: Option<usize>,
+    /// The database refuses yet other values, and the connector marks their rows as it stages them.
+    pub judged_on_arrival: bool,
 }
 
 impl Limits {
     pub fn admit(&self, value: &Value) -> bool {
+        let would_change = |text: &str| (self.no_nul && text.contains('\0')) || (self.unpadded && text.ends_with(' '));
         let in_range = |(low, high): &(OwnedValue, OwnedValue)| {
             value.compare(low).is_none_or(|order| order.is_ge())
                 && value.compare(high).is_none_or(|order| order.is_le())
         };
-        !(self.no_nul && matches!(value, Value::Text(text) if text.contains('\0')))
+        !matches!(value, Value::Text(text) if would_change(text))
+            && self.exact_bytes.is_none_or(|length| !matches!(value, Value::Bytes(bytes) if bytes.len() != length))
             && (!self.finite || value.is_finite())
             && (!self.machine_numbers || value.as_machine_number().is_some() || value.is_null())
             && self.range.as_ref().is_none_or(in_range)

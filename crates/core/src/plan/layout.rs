@@ -126,7 +126,11 @@ impl Layout {
         let limits = context.storage.limits(&column);
         let original_limits = context.storage.limits(&wanted.column);
         let (feed, original) = match wanted.feed {
-            Feed::Source(source) => {
+            Feed::Source(mut source) => {
+                if let Some(native) = &mut source.native {
+                    native.stays_native =
+                        native.system == context.storage.system() && column.ty.arrow() == source.ty.arrow();
+                }
                 let narrow = !column.ty.holds(wanted.column.ty) || limits != original_limits;
                 let original = narrow.then(|| wanted.column.named(format!("_highwater_sent_{}", self.fields.len())));
                 (Feed::Source(source), original)

@@ -14,6 +14,8 @@ pub enum Counted {
     Inserted,
     Updated,
     Deleted,
+    /// Counted as deleted, and put back.
+    Restored,
     Not,
 }
 
@@ -23,17 +25,32 @@ impl Statements<'_> {
         let change = self.change;
         let (before, build) = (self.hooks(&change.before), self.build(&self.table, &change.table));
         // `before` should find a table, and the old one where there is one.
-        let mut statements =
-            if change.table.build == Build::Replace { [before, build].concat() } else { [build, before].concat() };
-        statements.extend(self.prepare_errors());
-        if !change.direct {
-            statements.extend(self.dialect.create_stage(STAGE, &change.stage_columns()));
-        }
+        let stage = if change.direct { Vec::new() } else { self.dialect.create_stage(STAGE, &change.stage_columns()) };
+        let mut statements = match &change.table.build {
+            _ if self.dialect.commits_definitions() => {
+                [build, self.build_errors(), stage, self.later_definitions(), before].concat()
+            }
+            Build::Replace => [before, build, self.build_errors(), stage].concat(),
+            _ => [build, before, self.build_errors(), stage].concat(),
+        };
+        statements.extend(self.forget_superseded());
         let clear = change
             .clear
             .iter()
             .map(|filter| format!("DELETE FROM {}{}", self.target(), self.renderer.where_clause(filter)));
         uncounted(statements).chain(clear.map(|sql| (Counted::Deleted, sql))).collect()
+    }
+
+    /// Those that wait for the rows, unless they would commit them.
+    fn later_definitions(&self) -> Vec<String> {
+        let change = self.change;
+        let mut statements = self.dialect.finish_table(&self.table, &change.table);
+        if !change.direct {
+            let key = self.columns_named(&change.key);
+            statements.extend(self.dialect.finish_stage(STAGE, &key, &crate::load::stage_lookups(change), 0));
+            statements.extend(if change.keep_stage { self.create_kept_stage() } else { Vec::new() });
+        }
+        statements
     }
 
     pub(super) fn build(&self, table: &TableName, definition: &Definition) -> Vec<String> {
@@ -51,9 +68,9 @@ impl Statements<'_> {
 
     /// The statements that change the table's rows, in an order that its constraints allow.
     pub fn merge(&self) -> Vec<(Counted, String)> {
-        let delete = self.census.removals.then(|| (Counted::Deleted, self.delete()));
-        let update = self.update().map(|sql| (Counted::Updated, sql));
-        let insert = self.insert().map(|sql| (Counted::Inserted, sql));
+        let delete = if self.census.removals { self.delete() } else { Vec::new() };
+        let update = Vec::from_iter(self.update().map(|sql| (Counted::Updated, sql)));
+        let insert = Vec::from_iter(self.insert().map(|sql| (Counted::Inserted, sql)));
         let refers_to_itself = self.change.dependants.iter().any(|key| key.child == self.change.table.name);
         let in_order = if refers_to_itself { [insert, update, delete] } else { [delete, update, insert] };
         uncounted(self.parking(refers_to_itself)).chain(in_order.into_iter().flatten()).collect()
@@ -65,12 +82,9 @@ impl Statements<'_> {
         let sequenced = change
             .named_fields(&change.sequenced)
             .flat_map(|field| self.dialect.advance_sequence(&self.table, &field.column.name));
-        self.dialect
-            .finish_table(&self.table, &change.table)
-            .into_iter()
-            .chain(sequenced)
-            .chain(self.hooks(&change.after))
-            .collect()
+        let is_finished = self.dialect.commits_definitions();
+        let finish = if is_finished { Vec::new() } else { self.dialect.finish_table(&self.table, &change.table) };
+        finish.into_iter().chain(sequenced).chain(self.hooks(&change.after)).collect()
     }
 
     fn hooks(&self, scripts: &[String]) -> Vec<String> {
@@ -108,7 +122,7 @@ impl Statements<'_> {
         let columns = self.change.columns();
         let (names, copies) =
             (column_list(self.dialect, &columns), self.copies(columns.iter().map(|column| self.of("t", column))));
-        (is_needed && self.census.removals).then(|| {
+        (is_needed && self.census.removals && self.delete_copies().is_none()).then(|| {
             format!(
                 "INSERT INTO {STAGE} ({names}, {SEQUENCE}) SELECT {names}, -ROW_NUMBER() OVER (ORDER BY s._highwater_place) \
                  FROM {copies} WHERE s._highwater_place > s._highwater_wanted"
@@ -119,7 +133,7 @@ impl Statements<'_> {
     /// The table's rows that equal a removal, each with its place among its equals and how many of them are to go.
     fn copies(&self, selected: impl Iterator<Item = String>) -> String {
         let values = list(
-            self.change.identity().iter().map(|field| self.dialect.exact(&self.of("s", &field.column), &field.column)),
+            self.change.identity().iter().map(|field| self.dialect.grouped(&self.of("s", &field.column), &field.column)),
         );
         let kinds = format!(
             "SELECT s.*, COUNT(*) OVER (PARTITION BY {values}) AS _highwater_wanted, \
@@ -135,21 +149,28 @@ impl Statements<'_> {
         )
     }
 
-    fn delete(&self) -> String {
+    /// The dialect's own way to remove so many of a table's equal rows.
+    fn delete_copies(&self) -> Option<Vec<(Counted, String)>> {
+        let is_keyless = self.change.key.is_empty();
+        let identity: Vec<_> = self.change.identity().iter().map(|field| field.column.clone()).collect();
+        is_keyless.then(|| self.dialect.delete_copies(&self.table, &identity, &self.removal())).flatten()
+    }
+
+    fn delete(&self) -> Vec<(Counted, String)> {
+        if let Some(statements) = self.delete_copies() {
+            return statements;
+        }
         let address = self.dialect.row_address(&self.table);
         if !self.change.key.is_empty() || address.is_empty() {
             let condition = all([self.matches("s", "t"), self.removal()]);
-            return self.dialect.delete(&self.table, &format!("{STAGE} AS s"), &condition);
+            return vec![(Counted::Deleted, self.dialect.delete(&self.table, &format!("{STAGE} AS s"), &condition))];
         }
         // Each removal takes one of the equal rows, so the n-th of the one is paired with the n-th of the other.
         let copies =
             self.copies(address.iter().enumerate().map(|(part, column)| format!("t.{column} AS address_{part}")));
         let same_row = address.iter().enumerate().map(|(part, column)| format!("t.{column} = s.address_{part}"));
-        self.dialect.delete(
-            &self.table,
-            &copies,
-            &all(same_row.chain(["s._highwater_place <= s._highwater_wanted".to_owned()])),
-        )
+        let condition = all(same_row.chain(["s._highwater_place <= s._highwater_wanted".to_owned()]));
+        vec![(Counted::Deleted, self.dialect.delete(&self.table, &copies, &condition))]
     }
 
     /// A unique index is checked row by row, so a value that passes to another row is first moved out of the way.

@@ -6,12 +6,16 @@ use highwater_core::data::{Column, Value};
 use super::{STAGE, Statements, all, list};
 
 impl Statements<'_> {
-    pub(super) fn prepare_errors(&self) -> Vec<String> {
+    pub(super) fn build_errors(&self) -> Vec<String> {
+        self.change.errors.iter().flat_map(|errors| self.build(&errors.definition.name, &errors.definition)).collect()
+    }
+
+    pub(super) fn forget_superseded(&self) -> Vec<String> {
         let Some(ErrorTable { definition, superseded, .. }) = &self.change.errors else { return Vec::new() };
         let table = self.dialect.table(&definition.name);
         let superseded = superseded.iter().filter(|_| definition.build != Build::Create);
         let forget = superseded.map(|filter| format!("DELETE FROM {table}{}", self.renderer.where_clause(filter)));
-        self.build(&definition.name, definition).into_iter().chain(forget).collect()
+        forget.collect()
     }
 
     /// A staged row replaces its earlier entry, with a new one if it is still broken.

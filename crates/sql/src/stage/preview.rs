@@ -29,9 +29,15 @@ impl Statements<'_> {
         self.dialect.limit(&format!("SELECT {} FROM {rows}", list(label.chain(flags))), count)
     }
 
+    pub(super) fn create_kept_stage(&self) -> Vec<String> {
+        let kept = kept_stage(self.dialect, self.change);
+        let drop = format!("DROP TABLE IF EXISTS {}", self.dialect.table(&kept.name));
+        [vec![drop], self.dialect.create_table(&kept.name, &kept)].concat()
+    }
+
     /// Has to run before the table changes.
     pub fn keep_stage(&self) -> Vec<String> {
-        let (kept, loaded) = (kept_stage(self.dialect, self.change), self.change.columns());
+        let (Definition { name, columns, .. }, loaded) = (kept_stage(self.dialect, self.change), self.change.columns());
         let is_new = self.is_absent().unwrap_or_else(|| self.puts("s"));
         let changes = format!(
             "EXISTS (SELECT 1 FROM {} AS t WHERE {})",
@@ -45,10 +51,9 @@ impl Statements<'_> {
         );
         let values = list(loaded.iter().map(|column| self.of("s", column)).chain([flag]));
         let select = format!("SELECT {values} FROM {STAGE} AS s WHERE {}", self.is_good("s"));
-        let table = self.dialect.table(&kept.name);
-        let fill = self.dialect.insert(&table, &column_list(self.dialect, &kept.columns), &select);
-        [vec![format!("DROP TABLE IF EXISTS {table}")], self.dialect.create_table(&kept.name, &kept), vec![fill]]
-            .concat()
+        let fill = self.dialect.insert(&self.dialect.table(&name), &column_list(self.dialect, &columns), &select);
+        let create = if self.dialect.commits_definitions() { Vec::new() } else { self.create_kept_stage() };
+        [create, vec![fill]].concat()
     }
 }
 

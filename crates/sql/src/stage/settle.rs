@@ -74,7 +74,7 @@ impl Statements<'_> {
     }
 
     fn as_sent(&self, field: &Field) -> String {
-        self.dialect.exact(&self.of("s", field.as_sent()), field.as_sent())
+        self.dialect.grouped(&self.of("s", field.as_sent()), field.as_sent())
     }
 
     fn identity(&self) -> String {

@@ -69,6 +69,18 @@ const KINDS: &[Kind] = &[
         create: |_| Box::new(PostgresEnd::on(PostgresServer::newest())),
     },
     Kind {
+        name: "mysql",
+        groups: &["db", "server", "any"],
+        is_extra: false,
+        create: |_| Box::new(MysqlEnd::mariadb()),
+    },
+    Kind {
+        name: "mysql8",
+        groups: &["mysql", "db", "server", "any"],
+        is_extra: true,
+        create: |_| Box::new(MysqlEnd::mysql8()),
+    },
+    Kind {
         name: "odbc-postgres",
         groups: &["odbc", "db", "server", "any"],
         is_extra: false,

@@ -82,7 +82,9 @@ fn spell(value: &Value, column: &Column) -> String {
 fn translate(sql: &str) -> String {
     let words = sql.split_inclusive(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let is_it = |rest: &&str| !rest.starts_with(|letter: char| letter.is_alphanumeric() || letter == '_');
-    let word = |word: &str| word.strip_prefix("TIMESTAMP").filter(is_it).map_or(word.into(), |rest| format!("DATETIME(6){rest}"));
+    let word = |word: &str| {
+        word.strip_prefix("TIMESTAMP").filter(is_it).map_or(word.into(), |rest| format!("DATETIME(6){rest}"))
+    };
     words.map(word).collect()
 }
 
@@ -100,8 +102,9 @@ impl End for MysqlEnd {
             let columns = row.columns();
             row.unwrap().iter().zip(&*columns).map(|(value, column)| spell(value, column)).collect::<Vec<_>>().join("|")
         };
-        super::statements(script)
-            .fold(Vec::new(), |_, sql| client.query_map(translate(sql), line).unwrap_or_else(|error| panic!("{sql}: {error}")))
+        super::statements(script).fold(Vec::new(), |_, sql| {
+            client.query_map(translate(sql), line).unwrap_or_else(|error| panic!("{sql}: {error}"))
+        })
     }
 
     fn columns(&mut self, table: &str) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! TLS with as much checking of the server as `sslmode` asks for.
+//! TLS with as much checking of the server as the URL asks for.
 
 use std::sync::Arc;
 
@@ -8,7 +8,6 @@ use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {
@@ -29,7 +28,7 @@ pub struct Tls {
 
 impl Tls {
     /// Fails with what is wrong with one of the files.
-    pub fn connector(&self) -> Result<MakeRustlsConnect, String> {
+    pub fn config(&self) -> Result<ClientConfig, String> {
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let chain = match self.trust {
             Trust::Anyone => None,
@@ -43,13 +42,13 @@ impl Tls {
         let builder =
             ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(text)?;
         let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
-        Ok(MakeRustlsConnect::new(match &self.identity {
+        Ok(match &self.identity {
             Some((certificate, key)) => {
                 let key = PrivateKeyDer::from_pem_file(key).map_err(|error| format!("{key}: {error}"))?;
                 builder.with_client_auth_cert(certificates(certificate)?, key).map_err(text)?
             }
             None => builder.with_no_client_auth(),
-        }))
+        })
     }
 
     fn roots(&self) -> Result<RootCertStore, String> {

@@ -1,0 +1,184 @@
+//! Adds rows by `LOAD DATA LOCAL`, or by `INSERT` where the server forbids that.
+//!
+//! Either way the server cuts a value that does not fit, and only warns. So every warning is a broken row.
+
+use std::ops::Range;
+
+use arrow_array::RecordBatch;
+use highwater_core::change::{BrokenRow, Intent, RowLabel, stage};
+use highwater_core::data::{BATCH_BYTES, Batches, Cells, Column, Type, Value};
+use highwater_core::{Error, Result};
+use highwater_sql::{SEQUENCE, STAGE};
+
+use crate::client::{Client, Row};
+use crate::dialect::{offset_in, quote};
+use crate::encode::{self, string};
+use crate::{fault, list, types};
+
+/// Warnings that are about the statement, not its rows: it is deprecated, or unsafe for the binary log.
+const HARMLESS: [&str; 2] = ["1287", "1592"];
+
+pub struct Bulk<'a> {
+    pub client: &'a mut Client,
+    pub table: String,
+    pub columns: &'a [Column],
+    /// The columns that name a row.
+    pub identity: &'a [String],
+    pub offset: i64,
+    /// In the stage: how many rows it has, which also numbers them.
+    pub staged: Option<&'a mut u64>,
+}
+
+/// Rows that one statement sends.
+struct Piece {
+    batch: RecordBatch,
+    rows: Range<usize>,
+    first_number: u64,
+}
+
+impl Bulk<'_> {
+    /// The next piece is encoded while the server works on the last.
+    pub fn copy(&mut self, batches: &mut Batches) -> Result<u64> {
+        let (mut sent, mut pending) = (0, None);
+        for batch in batches {
+            let (batch, mut start) = (batch?.into_rows()?.values, 0);
+            while start < batch.num_rows() {
+                let first_number = self.staged.as_deref().map_or(0, |staged| staged + sent + 1);
+                let (text, end) = self.encode(&batch, start..batch.num_rows(), first_number);
+                pending.take().map_or(Ok(()), |piece| self.confirm(&piece))?;
+                self.send(&text)?;
+                pending = Some(Piece { batch: batch.clone(), rows: start..end, first_number });
+                (sent, start) = (sent + (end - start) as u64, end);
+            }
+        }
+        pending.map_or(Ok(()), |piece| self.confirm(&piece))?;
+        self.staged.iter_mut().for_each(|staged| **staged += sent);
+        Ok(sent)
+    }
+
+    /// Returns the first of the rows as text, and where it stopped.
+    fn encode(&self, batch: &RecordBatch, Range { start, end }: Range<usize>, first_number: u64) -> (String, usize) {
+        let cells = Cells::of(batch, self.columns);
+        let offsets: Vec<_> = self.columns.iter().map(|column| offset_in(column, self.offset)).collect();
+        let is_file = self.client.server.loads_local_data;
+        let (mut text, mut row) = (String::with_capacity(BATCH_BYTES), start);
+        let put = |value: &Value, offset: i64, text: &mut String| match is_file {
+            true => {
+                encode::field(value, offset, text);
+                text.push('\t');
+            }
+            false => text.extend([&encode::literal(value, offset), ","]),
+        };
+        while row < end && text.len() < 2 * BATCH_BYTES {
+            text.push_str(if is_file { "" } else { "(" });
+            for ((cells, column), offset) in cells.iter().zip(self.columns).zip(&offsets) {
+                match cells.get(row) {
+                    // The server reads a double and rounds it, so it gets the one that is exactly this float.
+                    Value::Float(float) if column.ty == Type::Float32 => {
+                        put(&Value::Float((float as f32).into()), 0, &mut text)
+                    }
+                    value => put(&value, *offset, &mut text),
+                }
+            }
+            if self.staged.is_some() {
+                put(&Value::Int((first_number + (row - start) as u64) as i64), 0, &mut text);
+            }
+            text.pop();
+            text.push_str(if is_file { "\n" } else { ")," });
+            row += 1;
+        }
+        (text, row)
+    }
+
+    fn send(&mut self, text: &str) -> Result<()> {
+        let (table, sequence) = (&self.table, self.staged.is_some().then(|| SEQUENCE.to_owned()));
+        if !self.client.server.loads_local_data {
+            let names = list(self.columns.iter().map(|column| quote(&column.name)).chain(sequence));
+            return self
+                .client
+                .start(&format!("INSERT IGNORE INTO {table} ({names}) VALUES {}", text.trim_end_matches(',')), None);
+        }
+        let mut conversions = Vec::new();
+        let name = |(place, column): (usize, &Column)| {
+            let conversion = match types::kind(column) {
+                "bit" => format!("CAST(@field{place} AS UNSIGNED)"),
+                _ if column.ty == Type::Bytes => format!("UNHEX(@field{place})"),
+                _ => return quote(&column.name),
+            };
+            conversions.push(format!("{} = {conversion}", quote(&column.name)));
+            format!("@field{place}")
+        };
+        let names = list(self.columns.iter().enumerate().map(name).chain(sequence));
+        let set = if conversions.is_empty() { String::new() } else { format!(" SET {}", list(conversions)) };
+        let statement = format!(
+            "LOAD DATA LOCAL INFILE 'rows' INTO TABLE {table} CHARACTER SET utf8mb4 \
+             FIELDS TERMINATED BY X'09' ESCAPED BY X'5c' LINES TERMINATED BY X'0a' ({names}){set}"
+        );
+        self.client.start(&statement, Some(text.as_bytes()))
+    }
+
+    fn confirm(&mut self, piece: &Piece) -> Result<()> {
+        let answer = self.client.finish()?;
+        let warnings = if answer.warnings > 0 { self.client.run("SHOW WARNINGS")?.rows } else { Vec::new() };
+        let shows_all = warnings.len() >= answer.warnings.into() && answer.warnings < u16::MAX;
+        if !shows_all && self.staged.is_some() && piece.rows.len() > 1 {
+            return self.resend_in_halves(piece);
+        }
+        let is_whole = answer.affected == piece.rows.len() as u64 && shows_all;
+        let cells = Cells::of(&piece.batch, self.columns);
+        let mut marks = Vec::new();
+        for warning in warnings.iter().filter(|warning| !HARMLESS.contains(&warning.text(1))) {
+            let (row, place) = self.locate(warning, piece).ok_or_else(|| fault::unfit(warning.text(2).to_owned()))?;
+            let name = &self.columns[place].name;
+            let check = format!("fits({name})");
+            let message =
+                format!("`{name}` is {}, which the target's column cannot hold", cells[place].get(row).shown());
+            if self.staged.is_none() || !is_whole {
+                let named = self.columns.iter().zip(&cells).filter(|(column, _)| self.identity.contains(&column.name));
+                let row = RowLabel::new(named.map(|(column, cells)| (column.name.as_str(), cells.get(row))));
+                return Err(Error::BrokenRows { first: BrokenRow { row, check, message }.into(), others: 0 });
+            }
+            marks.push(self.mark(piece.first_number + (row - piece.rows.start) as u64, name, &check, &message));
+        }
+        if !is_whole {
+            return Err(fault::unfit(format!("only {} of {} rows were stored", answer.affected, piece.rows.len())));
+        }
+        marks.chunks(256).try_for_each(|marks| self.client.run(&marks.join("; ")).map(drop))
+    }
+
+    /// The server keeps only so many warnings, and on MySQL it takes a privilege to ask for more.
+    fn resend_in_halves(&mut self, Piece { batch, rows, first_number }: &Piece) -> Result<()> {
+        self.client.run(&format!("DELETE FROM {STAGE} WHERE {SEQUENCE} >= {first_number}"))?;
+        let middle = rows.start.midpoint(rows.end);
+        for half in [rows.start..middle, middle..rows.end] {
+            let first_number = first_number + (half.start - rows.start) as u64;
+            self.send(&self.encode(batch, half.clone(), first_number).0)?;
+            self.confirm(&Piece { batch: batch.clone(), rows: half, first_number })?;
+        }
+        Ok(())
+    }
+
+    /// The row in the batch, and the column, that a warning names.
+    fn locate(&self, warning: &Row, piece: &Piece) -> Option<(usize, usize)> {
+        let (about, number) = warning.text(2).rsplit_once(" at row ")?;
+        let names =
+            |column: &Column| ['\'', '`'].iter().any(|mark| about.ends_with(&format!("{mark}{}{mark}", column.name)));
+        let row = piece.rows.clone().nth(number.parse::<usize>().ok()?.checked_sub(1)?)?;
+        Some((row, self.columns.iter().position(names)?))
+    }
+
+    /// What is left of the value must match no row. A removal counts only by its key, and no row has such a key.
+    fn mark(&self, number: u64, column: &str, check: &str, message: &str) -> String {
+        let (puts, row) = (
+            format!("COALESCE({}, 0) <= {}", stage::INTENT, Intent::Recycled as i16),
+            format!("{SEQUENCE} = {number}"),
+        );
+        let keep_first = |own: &str, text: &str| format!("{own} = COALESCE({own}, {})", string(text));
+        let (check, message) = (keep_first(stage::CHECK, check), keep_first(stage::MESSAGE, message));
+        let mark = format!("UPDATE {STAGE} SET {} = NULL, {check}, {message} WHERE {row} AND {puts}", quote(column));
+        match self.identity.iter().any(|name| name == column) {
+            true => format!("{mark}; DELETE FROM {STAGE} WHERE {row} AND NOT {puts}"),
+            false => mark,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! MySQL and MariaDB as a source and a target.
+//!
+//! The client is this crate's own, on `mysql_common`'s packets and logins. That lets rows go from the socket's buffer
+//! straight into Arrow, every wait heed a stop, and a request for a local file get nothing but the rows at hand.
+
+mod address;
+mod bulk;
+mod call;
+mod catalog;
+mod client;
+mod ddl;
+mod decode;
+mod dialect;
+mod encode;
+mod fault;
+mod login;
+mod snapshot;
+mod source;
+mod stage;
+mod target;
+mod transactions;
+mod types;
+mod wire;
+
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use highwater_core::job::JobError;
+use highwater_core::url::Url;
+
+const SYSTEM: &str = "MySQL";
+
+/// One database, and the connections to it that nobody is using.
+pub struct Mysql {
+    address: address::Address,
+    idle: Mutex<Vec<client::Client>>,
+    twins: Mutex<Vec<snapshot::Twin>>,
+    /// Goes into the identity of each table that is created through this value.
+    seed: u64,
+}
+
+impl Mysql {
+    /// Does not connect yet. Relative paths in the URL start at `folder`.
+    pub fn new(url: &Url, folder: &Path) -> Result<Self, JobError> {
+        let address = address::Address::parse(url, folder)?;
+        Ok(Self { address, idle: Mutex::default(), twins: Mutex::default(), seed: fastrand::u64(..) })
+    }
+}
+
+/// A thread that panics takes the run down with it, so what it left behind is never used.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
+}

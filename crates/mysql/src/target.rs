@@ -1,0 +1,277 @@
+//! Writing to MySQL.
+//!
+//! Every definition commits by itself, so they all run first. The transaction starts with the statement after them.
+
+use highwater_core::catalog::ForeignKey;
+use highwater_core::change::{Build, Change};
+use highwater_core::data::{Batches, Column, OwnedValue, Sink, calendar};
+use highwater_core::name::{self, TableName};
+use highwater_core::state::{Identity, TableState};
+use highwater_core::target::{Access, Load, Target, TargetFacts};
+use highwater_core::{Error, Result, Session, Stop};
+use highwater_sql::lexer::{self, Syntax};
+use highwater_sql::{Connection, Dialect, STAGE, STATE_TABLE, SqlLoad};
+
+use crate::bulk::Bulk;
+use crate::client::Lease;
+use crate::decode::Decoder;
+use crate::dialect::{MysqlDialect, quote, set_offset};
+use crate::encode::string;
+use crate::stage::Copies;
+use crate::{Mysql, catalog, ddl, fault, types};
+
+/// Looks enough for the server to notice that the last run is dead.
+const LOCK_TRIES: usize = 5;
+const FAREWELL: &str = "ROLLBACK; SET autocommit = 1, foreign_key_checks = DEFAULT";
+/// Statements that start with these words commit, unless they are about a temporary table.
+const COMMITTING: [&str; 15] = [
+    "alter", "analyze", "begin", "commit", "create", "drop", "flush", "grant", "lock", "optimize", "rename", "revoke",
+    "rollback", "start", "truncate",
+];
+
+impl Target for Mysql {
+    fn warm_up(&self, session: &Session) {
+        drop([self.lease(&session.stop), self.lease(&session.stop)]);
+    }
+
+    fn has_schemas(&self) -> bool {
+        true
+    }
+
+    fn writers(&self) -> usize {
+        usize::MAX
+    }
+
+    fn foreign_keys(&self, session: &Session) -> Result<Vec<ForeignKey>> {
+        catalog::foreign_keys(&mut *self.lease(&session.stop)?, &self.address.database)
+    }
+
+    fn open(&self, table: &TableName, access: Access, session: &Session) -> Result<Box<dyn Load + '_>> {
+        let database = table.schema.clone().unwrap_or_else(|| self.address.database.clone());
+        let wanted = TableName { schema: Some(database.clone()), name: name::shorten(&table.name) };
+        let mut lease = self.lease(&session.stop)?;
+        lease.farewell = FAREWELL.to_owned();
+        let claim = if access == Access::Inspect { None } else { Some(claim(&mut lease, &wanted)?) };
+        let offset = lease.ask("SET time_zone = DEFAULT; SELECT TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW())")?;
+        let offset = offset.number(0).unwrap_or(0);
+        lease.run(&format!("{}; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", set_offset(offset)))?;
+        // A server that logs statements refuses to write at that level.
+        if lease.ask("SELECT @@log_bin AND @@binlog_format = 'STATEMENT'")?.text(0) == "1" {
+            lease.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
+        }
+
+        let mut facts = TargetFacts { place: lease.server.place(&database), name: wanted, ..TargetFacts::default() };
+        let has_registry = catalog::entry(&mut lease, &facts.name.sibling(STATE_TABLE))?.is_some();
+        let mut dialect =
+            MysqlDialect { server: lease.server.clone(), offset: offset * calendar::SECOND, ..MysqlDialect::default() };
+        if access != Access::Reserve {
+            describe(&mut lease, &dialect, &mut facts, has_registry)?;
+        }
+        dialect.table.clone_from(&facts.table);
+        dialect.new_identity = name::fingerprint(&format!("{} {}", self.seed, facts.name));
+        let connection = MysqlConnection {
+            lease,
+            _claim: claim,
+            dialect: dialect.clone(),
+            facts: facts.clone(),
+            needs_registry: access == Access::Write && !has_registry,
+            identity: Vec::new(),
+            staged: 0,
+            copies: Copies::default(),
+        };
+        Ok(Box::new(SqlLoad::new(dialect, connection, facts, session.zone())))
+    }
+}
+
+/// Takes two locks. One is held by an idle connection, which the server drops the moment that a run dies, and says
+/// whether the table is busy. The other is held by `lease`, and makes the next run wait for a dead one's rollback.
+fn claim<'a>(lease: &mut Lease<'a>, table: &TableName) -> Result<Lease<'a>> {
+    let stop = lease.wire.stop.clone();
+    let take = |lease: &mut Lease, purpose: &str, tries: usize| {
+        let name = format!("'highwater {purpose} {}'", name::fingerprint(&table.to_string().to_lowercase()));
+        for _ in 0..tries {
+            if lease.ask(&format!("SELECT GET_LOCK({name}, 0)"))?.text(0) == "1" {
+                lease.farewell += &format!("; DO RELEASE_LOCK({name})");
+                return Ok(());
+            }
+            stop.sleep(Stop::POLL)?;
+        }
+        Err(Error::Busy)
+    };
+    let mut idle = lease.home.lease(&stop)?;
+    take(&mut idle, "run", LOCK_TRIES)?;
+    take(lease, "work", usize::MAX)?;
+    Ok(idle)
+}
+
+fn describe(lease: &mut Lease, dialect: &MysqlDialect, facts: &mut TargetFacts, has_registry: bool) -> Result<()> {
+    if let Some(entry) = catalog::find(lease, &facts.name)? {
+        if matches!(&*entry.engine, "MyISAM" | "Aria" | "MEMORY" | "CSV" | "ARCHIVE" | "MRG_MyISAM" | "MRG_MYISAM") {
+            let (name, engine) = (&entry.name, &entry.engine);
+            return Err(fault::unfit(format!("`{name}` uses {engine}, which cannot roll back. Change it to InnoDB")));
+        }
+        let mut table = catalog::table(lease, &entry.name)?;
+        table.checks = catalog::checks(lease, &entry.name, &table.columns)?;
+        table.foreign_keys = catalog::foreign_keys(lease, entry.name.schema.as_deref().unwrap_or_default())?;
+        table.foreign_keys.retain(|key| key.child == entry.name || key.parent == entry.name);
+        facts.identity.table = entry.comment.strip_prefix(ddl::MADE).unwrap_or_default().to_owned();
+        (facts.name, facts.table) = (entry.name, Some(table));
+    }
+    facts.errors = Some(catalog::table(lease, &facts.name.errors())?.columns).filter(|columns| !columns.is_empty());
+    if has_registry {
+        let registry = dialect.table(&facts.name.sibling(STATE_TABLE));
+        let query = format!("SELECT state FROM {registry} WHERE table_name = {}", string(&facts.name.name));
+        facts.state = lease.run(&query)?.rows.first().map(|row| row.text(0).to_owned());
+    }
+    Ok(())
+}
+
+fn refuse_commits(script: &str, syntax: Syntax) -> Result<()> {
+    for statement in lexer::tokens(script, syntax).split(|token| token.is(&[";"])) {
+        if let [first, rest @ ..] = statement
+            && first.is(&COMMITTING)
+            && !rest.iter().take(3).any(|token| token.is(&["temporary", "atomic"]))
+        {
+            let word = first.text;
+            return Err(fault::unfit(format!(
+                "`{word}` in `before` or `after` would commit half a load. Run it elsewhere"
+            )));
+        }
+    }
+    Ok(())
+}
+
+struct MysqlConnection<'a> {
+    lease: Lease<'a>,
+    _claim: Option<Lease<'a>>,
+    dialect: MysqlDialect,
+    facts: TargetFacts,
+    needs_registry: bool,
+    /// The columns that name a row.
+    identity: Vec<String>,
+    staged: u64,
+    copies: Copies,
+}
+
+impl MysqlConnection<'_> {
+    fn registry(&self) -> String {
+        self.dialect.table(&self.facts.name.sibling(STATE_TABLE))
+    }
+
+    fn create_registry(&mut self) -> Result<()> {
+        let database = self.facts.name.schema.clone().unwrap_or_default();
+        // Even with IF NOT EXISTS, creating a database needs a privilege that the user may lack.
+        let exists = format!("SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = {}", string(&database));
+        if self.lease.run(&exists)?.rows.is_empty() {
+            self.lease.run(&format!("CREATE DATABASE IF NOT EXISTS {}", quote(&database)))?;
+        }
+        let (registry, collation) = (self.registry(), types::exact_collation(self.lease.server.is_mariadb));
+        let columns = "table_name varchar(64) PRIMARY KEY, state longtext NOT NULL";
+        self.lease
+            .run(&format!("CREATE TABLE IF NOT EXISTS {registry} ({columns}) ENGINE = InnoDB COLLATE {collation}"))
+            .map(drop)
+    }
+
+    fn save(&mut self, state: &str) -> Result<()> {
+        let (registry, name, state) = (self.registry(), string(&self.facts.name.name), string(state));
+        let save = format!("INSERT INTO {registry} VALUES ({name}, {state}) ON DUPLICATE KEY UPDATE state = {state}");
+        self.lease.run(&format!("{save}; COMMIT")).map(drop)
+    }
+
+    /// Should the load fail, the empty table stays. This is how the next run knows it for its own.
+    fn announce_table(&mut self, change: &Change) -> Result<()> {
+        self.facts.identity.table.clone_from(&self.dialect.new_identity);
+        let (identity, columns) = (self.facts.identity.clone(), Column::names(&change.table.columns));
+        self.save(
+            &TableState { made: true, identity, columns, key: change.key.clone(), ..TableState::default() }
+                .to_text()?,
+        )
+    }
+
+    fn unshare(&mut self, statement: &str) -> Result<String> {
+        self.copies.unshare(&mut self.lease, statement, self.dialect.syntax())
+    }
+}
+
+impl Connection for MysqlConnection<'_> {
+    fn execute(&mut self, statements: &[String]) -> Result<Vec<u64>> {
+        let run = |statement: &String| {
+            let statement = self.unshare(statement)?;
+            let affected = self.lease.run(&statement)?.affected;
+            let writes_stage =
+                ["UPDATE", "DELETE FROM"].iter().any(|verb| statement.starts_with(&format!("{verb} {STAGE}")));
+            if writes_stage && affected > 0 {
+                self.copies.current = 0;
+            }
+            Ok(affected)
+        };
+        statements.iter().map(run).collect()
+    }
+
+    fn query(&mut self, select: &str, columns: &[Column]) -> Result<Vec<Vec<OwnedValue>>> {
+        let select = self.unshare(select)?;
+        Decoder { columns, offset: self.dialect.offset, zeroed: None }.values(&mut self.lease, &select)
+    }
+
+    fn stream(&mut self, select: &str, columns: &[Column], sink: &mut Sink) -> Result<()> {
+        Decoder { columns, offset: self.dialect.offset, zeroed: None }.stream(&mut self.lease, select, false, sink)
+    }
+
+    fn copy(&mut self, table: &TableName, columns: &[Column], batches: &mut Batches, _is_new: bool) -> Result<u64> {
+        self.copies.current = 0;
+        let staged = (*table == TableName::bare(STAGE)).then_some(&mut self.staged);
+        let (table, offset) = (self.dialect.table(table), self.dialect.offset);
+        Bulk { client: &mut self.lease, table, columns, identity: &self.identity, offset, staged }.copy(batches)
+    }
+
+    fn provide_for(&mut self, change: &Change) -> Result<()> {
+        change
+            .before
+            .iter()
+            .chain(&change.after)
+            .try_for_each(|script| refuse_commits(script, self.dialect.syntax()))?;
+        self.identity = change.identity().iter().map(|field| field.column.name.clone()).collect();
+        if std::mem::take(&mut self.needs_registry) {
+            self.create_registry()?;
+        }
+        let definition = &change.table;
+        if !matches!(definition.build, Build::Alter(_)) {
+            self.announce_table(change)?;
+            if ddl::bounds_a_key(&self.dialect, definition) {
+                let table = self.dialect.table(&definition.name);
+                let drop = (definition.build == Build::Replace).then(|| format!("DROP TABLE {table}"));
+                self.execute(
+                    &[Vec::from_iter(drop), self.dialect.create_table(&definition.name, definition)].concat(),
+                )?;
+                return Err(Error::Restart("the table was created with a bounded key".to_owned()));
+            }
+        }
+        self.lease.run("SET autocommit = 0").map(drop)
+    }
+
+    /// A swap cannot share a transaction with the state. So only the table that a failed first load left is replaced.
+    fn can_replace(&mut self) -> Result<bool> {
+        let was_loaded = self
+            .facts
+            .state
+            .as_deref()
+            .map(TableState::parse)
+            .transpose()?
+            .is_none_or(|state| !state.streams.is_empty());
+        let is_referred_to = self.facts.table.as_ref().is_some_and(|table| !table.foreign_keys.is_empty());
+        if was_loaded || is_referred_to || self.facts.identity.table == self.dialect.new_identity {
+            return Ok(false);
+        }
+        Ok(self.lease.run(&format!("SELECT 1 FROM {} LIMIT 1", self.dialect.table(&self.facts.name)))?.rows.is_empty())
+    }
+
+    fn commit(&mut self, state: &dyn Fn(Identity) -> Result<String>) -> Result<()> {
+        self.save(&state(self.facts.identity.clone())?)
+    }
+}
+
+impl Drop for MysqlConnection<'_> {
+    fn drop(&mut self) {
+        self.lease.farewell += &format!("; {}", self.copies.clean_up());
+    }
+}
