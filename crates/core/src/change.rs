@@ -57,6 +57,8 @@ pub struct Definition {
     pub is_ours: bool,
     /// Rows are going to be updated, so pages should leave room.
     pub expects_updates: bool,
+    /// Removed rows may be marked as such, and stay in their files.
+    pub deletion_vectors: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

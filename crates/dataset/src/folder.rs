@@ -2,8 +2,9 @@
 
 use std::any::Any;
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use highwater_core::source::Place;
 use highwater_core::{AtPath, Result, failpoint, name};
@@ -12,6 +13,22 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 
 /// What would let a table's name leave the folder.
 const UNSAFE: &AsciiSet = &CONTROLS.add(b'/').add(b'\\');
+
+/// The name of a table's file or folder, which is never hidden and never leads elsewhere.
+pub fn file_name(table: &str, extension: &str) -> String {
+    let stem = table.strip_suffix(extension).unwrap_or(table);
+    // The library also escapes what is not ASCII, which file names can hold.
+    let is_unsafe = stem.contains(|letter: char| letter.is_control() || "/\\".contains(letter));
+    let name = if is_unsafe { utf8_percent_encode(stem, UNSAFE).to_string() } else { stem.to_owned() };
+    name.strip_prefix('.').map_or(name.clone(), |rest| format!("%2E{rest}")) + extension
+}
+
+/// The table that has this [`file_name`], if any.
+pub fn table_name(file: &str, extension: &str) -> Option<String> {
+    let stem = file.strip_suffix(extension).filter(|stem| !stem.starts_with('.'))?;
+    let decoded = percent_decode_str(stem).decode_utf8_lossy();
+    Some(if file_name(&decoded, extension) == file { decoded.into_owned() } else { stem.to_owned() })
+}
 
 pub struct Folder {
     path: PathBuf,
@@ -37,17 +54,8 @@ impl Folder {
     }
 
     pub fn path_of(&self, table: &str) -> PathBuf {
-        let stem = table.strip_suffix(self.extension).unwrap_or(table);
-        let name = utf8_percent_encode(stem, UNSAFE).to_string();
-        // The library also escapes what is not ASCII, which file names can hold.
-        let name = if stem.contains(|letter: char| letter.is_control() || "/\\".contains(letter)) {
-            name
-        } else {
-            stem.to_owned()
-        };
-        let name = name.strip_prefix('.').map_or(name.clone(), |rest| format!("%2E{rest}"));
         let is_internal = name::TableName::bare(table).is_internal();
-        self.only.clone().filter(|_| !is_internal).unwrap_or_else(|| self.path.join(name + self.extension))
+        self.only.clone().filter(|_| !is_internal).unwrap_or_else(|| self.path.join(file_name(table, self.extension)))
     }
 
     pub fn tables(&self) -> Result<Vec<String>> {
@@ -57,12 +65,7 @@ impl Folder {
                 .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
                 .at(&self.path)?,
         };
-        let table = |file: &PathBuf| {
-            let stem =
-                file.file_name()?.to_str()?.strip_suffix(self.extension).filter(|stem| !stem.starts_with('.'))?;
-            let decoded = percent_decode_str(stem).decode_utf8_lossy();
-            Some(if self.path_of(&decoded) == *file { decoded.into_owned() } else { stem.to_owned() })
-        };
+        let table = |file: &PathBuf| table_name(file.file_name()?.to_str()?, self.extension);
         let mut tables: Vec<_> = files.iter().filter_map(table).collect();
         tables.sort();
         Ok(tables)
@@ -100,7 +103,7 @@ impl Folder {
         if let Ok(old) = destination.metadata() {
             file.set_permissions(old.permissions()).at(&path)?;
         }
-        Ok((PendingFile { path, destination }, file))
+        Ok((PendingFile { path, destination, syncing: None }, file))
     }
 }
 
@@ -108,10 +111,28 @@ impl Folder {
 pub struct PendingFile {
     path: PathBuf,
     pub destination: PathBuf,
+    syncing: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl PendingFile {
-    pub fn publish(self, file: &File) -> Result<()> {
+    /// Has the disk catch up in the background, so that little is left to wait for at the end.
+    pub fn sync_ahead(&mut self, file: &File) -> Result<()> {
+        if self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.wait()?;
+            let started = file.try_clone().and_then(|file| thread::Builder::new().spawn(move || file.sync_data()));
+            self.syncing = Some(started.at(&self.destination)?);
+        }
+        Ok(())
+    }
+
+    /// The system reports a failed write only once, so no sync's outcome may be dropped.
+    fn wait(&mut self) -> Result<()> {
+        let joined = self.syncing.take().map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+        joined.unwrap_or(Ok(())).at(&self.destination)
+    }
+
+    pub fn publish(mut self, file: &File) -> Result<()> {
+        self.wait()?;
         file.sync_all().at(&self.destination)?;
         failpoint("written")?;
         fs::rename(&self.path, &self.destination).at(&self.destination)?;

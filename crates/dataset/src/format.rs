@@ -3,8 +3,11 @@
 use std::any::Any;
 
 use arrow_array::RecordBatch;
+use arrow_buffer::BooleanBuffer;
 use highwater_core::Result;
+use highwater_core::change::Definition;
 use highwater_core::data::{Column, OwnedValue, Sink};
+use highwater_core::plan::Refusal;
 use highwater_core::source::Place;
 use highwater_core::target::Storage;
 
@@ -30,6 +33,11 @@ pub trait Format: Storage + Send + Sync {
         base: Option<&Self::Snapshot>,
     ) -> Result<Box<dyn Draft + 'a>>;
 
+    /// As [`Format::draft`], for a format that heeds more of a table's definition than its columns.
+    fn draft_as<'a>(&'a self, table: &Definition, base: Option<&Self::Snapshot>) -> Result<Box<dyn Draft + 'a>> {
+        self.draft(&table.name.name, &table.columns, base)
+    }
+
     fn remove(&self, table: &str) -> Result<()>;
 }
 
@@ -49,6 +57,26 @@ pub trait Snapshot: Send {
     /// Sends the rows of a segment in order, with the columns at `places`, which ascend. A value that its column's
     /// logical type cannot hold is a flaw.
     fn scan(&self, segment: usize, places: &[usize], sink: &mut Sink) -> Result<()>;
+
+    /// As [`Snapshot::scan`], but only the rows whose bit is set in `wanted`.
+    fn pick(&self, segment: usize, places: &[usize], wanted: &BooleanBuffer, sink: &mut Sink) -> Result<()> {
+        let mut done = 0;
+        self.scan(segment, places, &mut |batch| {
+            let mask = wanted.slice(done, batch.row_count());
+            done += mask.len();
+            sink(batch.into_rows()?.keep(&mask.into())?.into())
+        })
+    }
+
+    /// Itself, if several threads may read it at once.
+    fn shared(&self) -> Option<&(dyn Snapshot + Sync)> {
+        None
+    }
+
+    /// Why no next version can be written, so that a run is refused before it reads anything.
+    fn refusal(&self) -> Option<Refusal> {
+        None
+    }
 }
 
 /// No value of a column lies outside these.
@@ -65,6 +93,11 @@ pub trait Draft {
     fn carry(&mut self, segment: usize, without: &[u64]) -> Result<bool>;
 
     fn append(&mut self, rows: &RecordBatch) -> Result<()>;
+
+    /// A hint that the next rows have nothing to do with the last, so that statistics are tighter if they stay apart.
+    fn suggest_break(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes this the table, durably and all at once.
     fn publish(self: Box<Self>, state: Option<&str>) -> Result<()>;

@@ -13,9 +13,11 @@ mod probe;
 mod revise;
 mod scan;
 mod source;
+mod span;
 
-pub use folder::{Folder, PendingFile};
+pub use folder::{Folder, PendingFile, file_name, table_name};
 pub use format::{Bounds, Draft, Format, Snapshot};
+pub use revise::arrange;
 
 /// A folder of tables in one format.
 pub struct Dataset<F>(pub F);

@@ -40,6 +40,7 @@ impl<F: Format> Target for Dataset<F> {
         let table = format.open(&name.name)?;
         let state = table.as_ref().and_then(Snapshot::state);
         if access == Access::Write {
+            table.as_ref().and_then(Snapshot::refusal).map_or(Ok(()), Err)?;
             error_file::settle(format, name, state, session)?;
         }
         let errors = error_file::open(format, name, state)?;
@@ -242,8 +243,7 @@ impl<F: Format> Load for DatasetLoad<'_, F> {
 
     fn prepare(&mut self, change: &Change) -> Result<()> {
         if change.direct {
-            self.draft =
-                Some(self.format.draft(&change.table.name.name, &change.table.columns, self.table.as_ref())?);
+            self.draft = Some(self.format.draft_as(&change.table, self.table.as_ref())?);
         } else {
             self.staging = Some(self.stage(change)?);
         }
@@ -305,7 +305,7 @@ impl<F: Format> Load for DatasetLoad<'_, F> {
         };
         let applied = bench.load().apply(here)?;
         let (name, columns) = (&change.table.name, &change.table.columns);
-        let mut draft = self.format.draft(&name.name, columns, self.table.as_ref())?;
+        let mut draft = self.format.draft_as(&change.table, self.table.as_ref())?;
         if let Some(snapshot) = self.table.as_ref().filter(|_| change.table.build != Build::Replace) {
             let view = View { snapshot, table: &name.name, session: &self.session };
             revise::carry_over(&view, columns, draft.as_mut(), &mut |start, end| bench.gone(start, end))?;

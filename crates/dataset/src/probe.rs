@@ -1,14 +1,21 @@
 //! Finds the stored rows that a change may have to do with, so that only those are lent to the workbench.
 
-use arrow_array::{BooleanArray, Int64Array, RecordBatch};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::sync_channel;
+
+use arrow_array::{Int64Array, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use highwater_core::data::{Cells, Column, Limits, cast_array, record_batch};
-use highwater_core::{Result, Session};
+use highwater_core::{Error, Result, Session};
 
-use crate::scan::{Span, View, whole_digests};
+use crate::scan::{View, whole_digests};
+use crate::span::Span;
 
 /// Two megabytes. Up to a million staged rows, few rows are lent in vain; past that, more and more.
 const FILTER_BITS: usize = 1 << 24;
+const SPANNED_COLUMNS: usize = 3;
+/// More would only wait for the workbench.
+const MOST_THREADS: usize = 8;
 
 /// Remembers the values that staged rows have in some columns, in a Bloom filter.
 pub struct Probe {
@@ -17,7 +24,8 @@ pub struct Probe {
     /// The stored columns that they are looked for in.
     pub stored: Vec<Column>,
     bits: Vec<u64>,
-    span: Span,
+    /// One for each of the first few columns.
+    spans: Vec<Span>,
 }
 
 fn bit_places(digest: u128) -> [usize; 3] {
@@ -25,9 +33,9 @@ fn bit_places(digest: u128) -> [usize; 3] {
 }
 
 impl Probe {
-    /// There has to be a column.
     pub fn new(staged: Vec<String>, stored: Vec<Column>) -> Self {
-        Self { staged, span: Span::of(&stored[0]), stored, bits: vec![0; FILTER_BITS / 64] }
+        let spans = stored.iter().take(SPANNED_COLUMNS).map(Span::of).collect();
+        Self { staged, spans, stored, bits: vec![0; FILTER_BITS / 64] }
     }
 
     pub fn note(&mut self, rows: &RecordBatch, columns: &[Column], session: &Session) -> Result<()> {
@@ -40,8 +48,9 @@ impl Probe {
             self.staged.iter().zip(&self.stored).filter_map(array).collect(),
             rows.num_rows(),
         )?;
-        let first = Cells::new(values.column(0), self.stored[0].ty);
-        (0..values.num_rows()).for_each(|row| self.span.cover(first.get(row)));
+        for (span, cells) in self.spans.iter_mut().zip(Cells::of(&values, &self.stored)) {
+            (0..values.num_rows()).for_each(|row| span.cover(cells.get(row)));
+        }
         for place in whole_digests(&values, &self.stored).into_iter().flat_map(bit_places) {
             self.bits[place / 64] |= 1 << (place % 64);
         }
@@ -64,28 +73,59 @@ impl Probe {
     }
 }
 
+type Lend<'a> = dyn FnMut(&RecordBatch, Int64Array) -> Result<()> + 'a;
+
 /// Sends `columns` of the rows that any of the probes may be after, with their positions in the table.
-pub fn candidates(
-    view: &View,
-    probes: &[Probe],
-    columns: &[Column],
-    sink: &mut dyn FnMut(&RecordBatch, Int64Array) -> Result<()>,
-) -> Result<()> {
-    let mut start = 0;
+pub fn candidates(view: &View, probes: &[Probe], columns: &[Column], sink: &mut Lend) -> Result<()> {
+    let (mut searches, mut start) = (Vec::new(), 0);
     for (segment, size) in view.snapshot.segments().into_iter().enumerate() {
-        let hits =
-            probes.iter().filter(|probe| probe.span.may_be_in(view, segment)).map(|probe| probe.hits(view, segment));
-        let hits = hits.collect::<Result<Vec<_>>>()?.into_iter().reduce(|a, b| &a | &b);
-        if let Some(hits) = hits.filter(|hits| hits.count_set_bits() > 0) {
-            let mut done = 0;
-            view.segment(segment, columns, &mut |rows| {
-                let mask = hits.slice(done, rows.values.num_rows());
-                let positions = mask.set_indices().map(|row| (start + (done + row) as u64) as i64).collect();
-                done += mask.len();
-                sink(&rows.keep(&BooleanArray::from(mask))?.intact()?, positions)
-            })?;
-        }
+        let may_hit = |probe: &&Probe| probe.spans.iter().all(|span| span.may_be_in(view, segment));
+        searches.push(Search { segment, start, probes: probes.iter().filter(may_hit).collect() });
         start += size;
     }
-    Ok(())
+    searches.retain(|search| !search.probes.is_empty());
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(searches.len()).min(MOST_THREADS);
+    let Some(snapshot) = view.snapshot.shared().filter(|_| threads > 1) else {
+        return searches.iter().try_for_each(|search| search.run(view, columns, sink));
+    };
+    let (table, session, next) = (view.table, view.session, AtomicUsize::new(0));
+    std::thread::scope(|scope| {
+        let (queue, found) = sync_channel(threads);
+        for queue in vec![queue; threads] {
+            let (searches, next) = (&searches, &next);
+            scope.spawn(move || {
+                let view = View { snapshot, table, session };
+                let mut send =
+                    |rows: &RecordBatch, at| queue.send(Ok((rows.clone(), at))).map_err(|_| Error::Abandoned);
+                let mut remaining = std::iter::from_fn(|| searches.get(next.fetch_add(1, Ordering::Relaxed)));
+                if let Err(error) = remaining.try_for_each(|search| search.run(&view, columns, &mut send)) {
+                    // If the receiver is gone, it has an error of its own.
+                    let _ = queue.send(Err(error));
+                }
+            });
+        }
+        found.into_iter().try_for_each(|found| found.and_then(|(rows, positions)| sink(&rows, positions)))
+    })
+}
+
+/// A segment that statistics do not rule out.
+struct Search<'a> {
+    segment: usize,
+    /// The position of its first row.
+    start: u64,
+    probes: Vec<&'a Probe>,
+}
+
+impl Search<'_> {
+    fn run(&self, view: &View, columns: &[Column], sink: &mut Lend) -> Result<()> {
+        let hits = self.probes.iter().map(|probe| probe.hits(view, self.segment)).collect::<Result<Vec<_>>>()?;
+        let Some(hits) = hits.into_iter().reduce(|a, b| &a | &b).filter(|hits| hits.count_set_bits() > 0) else {
+            return Ok(());
+        };
+        let mut positions = hits.set_indices().map(|row| (self.start + row as u64) as i64);
+        view.pick(self.segment, columns, Some(&hits), &mut |rows| {
+            let rows = rows.intact()?;
+            sink(&rows, positions.by_ref().take(rows.num_rows()).collect())
+        })
+    }
 }

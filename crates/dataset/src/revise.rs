@@ -28,6 +28,7 @@ pub fn carry_over(
             let stays: Vec<bool> = here.map(|row| without.next_if_eq(&row).is_none()).collect();
             draft.append(&rows.keep(&BooleanArray::from(stays))?.intact()?)
         })?;
+        draft.suggest_break()?;
     }
     Ok(())
 }

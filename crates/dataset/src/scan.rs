@@ -1,11 +1,12 @@
 //! Reading a snapshot by a filter, skipping the segments that statistics rule out.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 
 use arrow_array::{BooleanArray, RecordBatch, new_null_array};
 use arrow_buffer::BooleanBuffer;
 use highwater_core::data::{
-    Cells, Column, ColumnBuilder, Limits, OwnedValue, Rows, Sink, Type, Value, cast_array, digests, record_batch,
+    Batch, Cells, Column, ColumnBuilder, Limits, OwnedValue, Rows, Sink, Value, cast_array, digests, record_batch,
 };
 use highwater_core::filter::{Filter, KeySet};
 use highwater_core::variable::Variables;
@@ -13,6 +14,7 @@ use highwater_core::{Error, Result, Session};
 use highwater_sqlite::Sieve;
 
 use crate::format::{Bounds, Snapshot};
+use crate::span::{Span, is_below};
 
 /// A snapshot, read as if it had other columns: a missing one is NULL, and one of another type is converted.
 #[derive(Clone, Copy)]
@@ -38,10 +40,21 @@ impl View<'_> {
 
     /// Sends all of a segment's rows.
     pub fn segment(&self, segment: usize, columns: &[Column], sink: &mut dyn FnMut(Rows) -> Result<()>) -> Result<()> {
+        self.pick(segment, columns, None, sink)
+    }
+
+    /// Sends the rows of a segment whose bit is set in `wanted`, or all.
+    pub fn pick(
+        &self,
+        segment: usize,
+        columns: &[Column],
+        wanted: Option<&BooleanBuffer>,
+        sink: &mut dyn FnMut(Rows) -> Result<()>,
+    ) -> Result<()> {
         let mut places: Vec<_> = columns.iter().filter_map(|column| self.place_of(column)).collect();
         places.sort_unstable();
         places.dedup();
-        self.snapshot.scan(segment, &places, &mut |batch| {
+        let mut convert = |batch: Batch| {
             self.session.stop.check()?;
             let Rows { values, flaws } = batch.into_rows()?;
             let array = |column: &Column| {
@@ -59,10 +72,25 @@ impl View<'_> {
             };
             let arrays = columns.iter().map(array).collect::<Result<_>>()?;
             sink(Rows { values: record_batch(columns, arrays, values.num_rows())?, flaws })
-        })
+        };
+        match wanted {
+            Some(wanted) => self.snapshot.pick(segment, &places, wanted, &mut convert),
+            None => self.snapshot.scan(segment, &places, &mut convert),
+        }
     }
 
     pub fn read(&self, columns: &[Column], filter: &Filter, variables: &Variables, sink: &mut Sink) -> Result<()> {
+        self.read_segments(0..self.snapshot.segments().len(), columns, filter, variables, sink)
+    }
+
+    fn read_segments(
+        &self,
+        segments: impl Iterator<Item = usize>,
+        columns: &[Column],
+        filter: &Filter,
+        variables: &Variables,
+        sink: &mut Sink,
+    ) -> Result<()> {
         let zone = self.session.zone();
         let stored = self.snapshot.columns();
         let mut sieve = (!filter.sql.is_empty())
@@ -85,7 +113,7 @@ impl View<'_> {
                     .is_none_or(|bounds| (bounds.has_nulls && range.nulls) || range.overlaps(&bounds.low, &bounds.high))
             })
         };
-        for segment in 0..self.snapshot.segments().len() {
+        for segment in segments {
             if !in_range(segment) || !key_sets.iter().all(|keys| keys.span.may_be_in(self, segment)) {
                 continue;
             }
@@ -119,58 +147,23 @@ impl View<'_> {
         filter: &Filter,
         variables: &Variables,
     ) -> Result<Option<Vec<OwnedValue>>> {
-        let mut top: Option<Vec<OwnedValue>> = None;
-        self.read(columns, filter, variables, &mut |batch| {
+        let top = RefCell::new(None::<Vec<OwnedValue>>);
+        let beats_top = |value: &Value| top.borrow().as_ref().is_none_or(|top| is_below(&top[0], value));
+        // Cursors grow, so the last segments mostly rule out the others.
+        let segments = (0..self.snapshot.segments().len()).rev();
+        let segments = segments.filter(|&at| self.bounds(at, &columns[0]).is_none_or(|bounds| beats_top(&bounds.high)));
+        self.read_segments(segments, columns, filter, variables, &mut |batch| {
             let values = batch.into_rows()?.values;
             let cells = Cells::of(&values, columns);
-            let is_above = |a: &Value, b: &Value| a.compare(b).is_some_and(|order| order.is_gt());
             let candidates = (0..values.num_rows()).filter(|&row| !cells[0].get(row).is_null());
             let best = candidates
-                .reduce(|best, row| if is_above(&cells[0].get(row), &cells[0].get(best)) { row } else { best });
-            if let Some(row) = best.filter(|&row| top.as_ref().is_none_or(|top| is_above(&cells[0].get(row), &top[0])))
-            {
-                top = Some(cells.iter().map(|cells| cells.get(row).into_owned()).collect());
+                .reduce(|best, row| if is_below(&cells[0].get(best), &cells[0].get(row)) { row } else { best });
+            if let Some(row) = best.filter(|&row| beats_top(&cells[0].get(row))) {
+                top.replace(Some(cells.iter().map(|cells| cells.get(row).into_owned()).collect()));
             }
             Ok(())
         })?;
-        Ok(top)
-    }
-}
-
-/// The lowest and highest of some values of one column.
-pub struct Span {
-    column: Column,
-    ends: Option<(OwnedValue, OwnedValue)>,
-    /// Some value is NULL or has no order, so statistics cannot rule it out.
-    is_open: bool,
-}
-
-impl Span {
-    pub fn of(column: &Column) -> Self {
-        Self {
-            column: column.clone(),
-            ends: None,
-            is_open: matches!(column.ty, Type::Float32 | Type::Float64 | Type::Numeric),
-        }
-    }
-
-    pub fn cover(&mut self, value: Value) {
-        match &mut self.ends {
-            _ if value.is_null() => self.is_open = true,
-            Some((low, _)) if value.compare(low).is_some_and(|order| order.is_lt()) => *low = value.into_owned(),
-            Some((_, high)) if value.compare(high).is_some_and(|order| order.is_gt()) => *high = value.into_owned(),
-            Some(_) => {}
-            None => self.ends = Some((value.clone().into_owned(), value.into_owned())),
-        }
-    }
-
-    pub fn may_be_in(&self, view: &View, segment: usize) -> bool {
-        let is_below = |a: &Value, b: &Value| a.compare(b).is_some_and(|order| order.is_lt());
-        let overlaps = |(low, high): &(OwnedValue, OwnedValue)| {
-            view.bounds(segment, &self.column)
-                .is_none_or(|bounds| !is_below(high, &bounds.low) && !is_below(&bounds.high, low))
-        };
-        self.is_open || self.ends.as_ref().is_some_and(overlaps)
+        Ok(top.into_inner())
     }
 }
 

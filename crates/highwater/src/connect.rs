@@ -10,11 +10,13 @@ use highwater_core::target::Target;
 use highwater_core::url::Url;
 use highwater_core::{Error, Session};
 use highwater_dataset::{Dataset, Format, Snapshot};
+use highwater_delta::Delta;
 use highwater_mysql::Mysql;
 use highwater_odbc::Odbc;
 use highwater_parquet::Parquet;
 use highwater_postgres::Postgres;
 use highwater_sqlite::Sqlite;
+use highwater_store::S3;
 use highwater_text::Files;
 
 #[derive(Clone, Copy)]
@@ -24,6 +26,7 @@ enum Kind {
     Sqlite,
     Odbc,
     Parquet,
+    Delta,
     Files,
 }
 
@@ -34,6 +37,7 @@ const KINDS: &[(Kind, &[&str], &[&str])] = &[
     (Kind::Sqlite, &["sqlite"], &["db", "sqlite", "sqlite3"]),
     (Kind::Odbc, &["odbc"], &[]),
     (Kind::Parquet, &["parquet"], &["parquet"]),
+    (Kind::Delta, &["delta"], &[]),
     (Kind::Files, &["file"], &[]),
 ];
 
@@ -59,7 +63,8 @@ pub fn source(job: &Job) -> Result<Box<dyn Source>, JobError> {
             Kind::Mysql => Box::new(Mysql::new(url, &job.folder)?),
             Kind::Sqlite => Box::new(Sqlite::new(path)),
             Kind::Odbc => Box::new(Odbc::new(url)?),
-            Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
+            Kind::Parquet => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Parquet::new(path), Parquet::on_s3))),
+            Kind::Delta => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Delta::new(path), Delta::on_s3))),
             Kind::Files => Box::new(Files::new(path, open_typed)),
         };
     Ok(Box::new(WithCommands(source, Files::new(job.folder.clone(), open_typed))))
@@ -74,14 +79,27 @@ fn open_typed(_format: FileFormat, path: &Path) -> Result<Option<Box<dyn Snapsho
 
 pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
     let (url, path) = (&job.target, path_in(&job.target, &job.folder));
+    let marks_rows = job.entries.iter().find(|(_, settings)| settings.deletion_vectors == Some(true));
+    if let Some((table, _)) = marks_rows.filter(|_| !matches!(kind_of(url), Ok(Kind::Delta) | Err(_))) {
+        let problem = format!("table `{table}`: `deletion_vectors` would be ignored");
+        return Err(JobError::plain(problem, "It is for a `delta:` target"));
+    }
     Ok(match kind_of(url)? {
         Kind::Postgres => Box::new(Postgres::new(url)?),
         Kind::Mysql => Box::new(Mysql::new(url, &job.folder)?),
         Kind::Sqlite => Box::new(Sqlite::new(path)),
         Kind::Odbc => Box::new(Odbc::new(url)?),
-        Kind::Parquet => Box::new(Dataset(Parquet::new(path))),
+        Kind::Parquet => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Parquet::new(path), Parquet::on_s3))),
+        Kind::Delta => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Delta::new(path), Delta::on_s3))),
         Kind::Files => return Err(JobError::plain("`file:` is only a source", "Write to `parquet:` or to a database")),
     })
+}
+
+fn bucket(url: &Url, job: &Job) -> Result<Option<S3>, JobError> {
+    match url.split() {
+        (Some(_), rest) => S3::at(rest, &crate::environment(&job.folder)?),
+        (None, _) => Ok(None),
+    }
 }
 
 fn kind_of(url: &Url) -> Result<Kind, JobError> {

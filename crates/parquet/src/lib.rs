@@ -1,5 +1,9 @@
 //! Parquet as a source and a target: one file for each table, with the state in its metadata.
 
+mod chunks;
+mod draft;
+mod group;
+mod properties;
 mod read;
 mod write;
 
@@ -10,23 +14,34 @@ use highwater_core::data::{Column, Limits, Type};
 use highwater_core::source::Place;
 use highwater_core::target::Storage;
 use highwater_core::{Error, Result};
-use highwater_dataset::{Draft, Folder, Format};
+use highwater_dataset::{Draft, Folder, Format, file_name, table_name};
+use highwater_store::{S3, Store};
 use parquet::errors::ParquetError;
 
-pub use read::ParquetFile;
+use crate::draft::{Destination, ParquetDraft};
+pub use crate::read::ParquetFile;
+pub use crate::write::{Writer, is_small};
 
 const SYSTEM: &str = "Parquet";
+const EXTENSION: &str = ".parquet";
 /// The key of the state in a file's metadata.
 const STATE_KEY: &str = "highwater:state";
 
-pub struct Parquet {
-    folder: Folder,
+pub struct Parquet(Home);
+
+enum Home {
+    Folder(Folder),
+    Bucket(S3),
 }
 
 impl Parquet {
     /// `path` is a folder of tables, or the file of one.
     pub fn new(path: PathBuf) -> Self {
-        Self { folder: Folder::new(path, ".parquet") }
+        Self(Home::Folder(Folder::new(path, EXTENSION)))
+    }
+
+    pub fn on_s3(folder: S3) -> Self {
+        Self(Home::Bucket(folder))
     }
 }
 
@@ -59,28 +74,56 @@ impl Format for Parquet {
     type Snapshot = ParquetFile;
 
     fn place(&self) -> Place {
-        self.folder.place()
+        match &self.0 {
+            Home::Folder(folder) => folder.place(),
+            Home::Bucket(bucket) => bucket.place(),
+        }
     }
 
     fn tables(&self) -> Result<Vec<String>> {
-        self.folder.tables()
+        match &self.0 {
+            Home::Folder(folder) => folder.tables(),
+            Home::Bucket(bucket) => {
+                Ok(bucket.list_root()?.iter().filter_map(|file| table_name(file, EXTENSION)).collect())
+            }
+        }
     }
 
     fn lock(&self, table: &str) -> Result<Box<dyn Any>> {
-        self.folder.lock(table)
+        match &self.0 {
+            Home::Folder(folder) => folder.lock(table),
+            Home::Bucket(bucket) => bucket.lock(&file_name(table, EXTENSION)),
+        }
     }
 
     fn open(&self, table: &str) -> Result<Option<ParquetFile>> {
-        self.folder.open(table)?.map(|(path, file)| ParquetFile::open(path, file)).transpose()
+        match &self.0 {
+            Home::Folder(folder) => folder.open(table)?.map(|(path, file)| ParquetFile::open(path, file)).transpose(),
+            Home::Bucket(bucket) => bucket.open(&file_name(table, EXTENSION))?.map(ParquetFile::of).transpose(),
+        }
     }
 
     fn draft(&self, table: &str, columns: &[Column], base: Option<&ParquetFile>) -> Result<Box<dyn Draft>> {
-        let (pending, file) = self.folder.create(table)?;
-        Ok(Box::new(write::ParquetDraft::new(pending, file, columns, base)?))
+        let (path, file, destination) = match &self.0 {
+            Home::Folder(folder) => {
+                let (pending, file) = folder.create(table)?;
+                (pending.destination.clone(), file, Destination::Folder(pending))
+            }
+            Home::Bucket(bucket) => {
+                let upload = bucket.upload(&file_name(table, EXTENSION))?;
+                let (path, file) = (bucket.path(&upload.key), upload.file.try_clone().map_err(Error::Scratch)?);
+                let old = base.and_then(|base| base.object.version().cloned());
+                (path, file, Destination::Bucket(bucket.clone(), upload, old))
+            }
+        };
+        Ok(Box::new(ParquetDraft::new(path, file, destination, columns, base)?))
     }
 
     fn remove(&self, table: &str) -> Result<()> {
-        self.folder.remove(table)
+        match &self.0 {
+            Home::Folder(folder) => folder.remove(table),
+            Home::Bucket(bucket) => bucket.remove(&file_name(table, EXTENSION)),
+        }
     }
 }
 

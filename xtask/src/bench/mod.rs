@@ -1,6 +1,7 @@
 //! Times Highwater and a peer on the same work, turn by turn, and checks what each did.
 
 mod databases;
+mod delta;
 mod files;
 mod lab;
 mod mysql;
@@ -36,6 +37,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("into-mysql", mysql::into_mariadb),
     ("sqlite", files::sqlite),
     ("parquet", files::parquet),
+    ("delta", delta::merge),
+    ("delta-scale", delta::scale),
     ("csv", text::csv),
     ("follow", text::follow),
     ("odbc", odbc::odbc),

@@ -90,6 +90,7 @@ rules! {
     stale_after: Need::Modes(&[Mode::Full]);
     new_columns: READS;
     indexes: READS;
+    deletion_vectors: Need::Nothing;
     loaded_at: READS;
     tag: Need::Nothing;
     checks: READS;

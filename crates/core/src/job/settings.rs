@@ -79,6 +79,8 @@ pub struct Settings {
     pub new_columns: Option<NewColumns>,
     /// Which of the source's indexes to copy.
     pub indexes: Option<Vec<IndexKind>>,
+    /// In a Delta table, mark changed rows instead of rewriting their files. Not every reader can open the result.
+    pub deletion_vectors: Option<bool>,
     /// A column to stamp inserted and updated rows with the run's time.
     pub loaded_at: Option<String>,
     /// Columns with fixed values, as in `{shop: north}`, that let several sources share the table.

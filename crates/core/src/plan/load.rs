@@ -163,6 +163,7 @@ fn change(context: &Context, source: &SourceTable, shape: &Shape) -> Result<(Cha
             build: layout.build,
             indexes,
             expects_updates: !matches!(settings.mode(), Mode::Full | Mode::Append),
+            deletion_vectors: settings.deletion_vectors == Some(true),
         },
         fields: layout.fields,
         ranked: shape.rank.is_some() && !keys.matching.is_empty(),

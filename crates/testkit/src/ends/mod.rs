@@ -1,6 +1,7 @@
 //! Sources and targets as a test sees them.
 
 mod dataset;
+mod delta;
 mod folder;
 mod mysql;
 mod odbc;
@@ -10,11 +11,12 @@ mod sqlite;
 
 use std::path::Path;
 
+pub use self::delta::deltalake;
 pub use self::mysql::MysqlEnd;
 pub use self::odbc::OdbcEnd;
 pub use self::postgres::PostgresEnd;
 
-use crate::servers::{MysqlServer, PostgresServer};
+use crate::servers::{MinioServer, MysqlServer, PostgresServer};
 
 /// Each row is its values joined by `|`, spelled the same for every kind of end: `NULL`, `1` and `0` for booleans,
 /// numbers with no needless zero, times as `2024-01-31 10:00:00.000001` in UTC, and bytes as `x00ff`.
@@ -99,6 +101,19 @@ const KINDS: &[Kind] = &[
         create: |path| Box::new(OdbcEnd::sqlite(path)),
     },
     Kind { name: "parquet", groups: &["dataset", "any"], is_extra: false, create: parquet::create },
+    Kind { name: "delta", groups: &["dataset", "any"], is_extra: false, create: delta::create },
+    Kind {
+        name: "parquet-s3",
+        groups: &["parquet"],
+        is_extra: true,
+        create: |path| MinioServer::shared().end("parquet", path),
+    },
+    Kind {
+        name: "delta-s3",
+        groups: &["delta"],
+        is_extra: true,
+        create: |path| MinioServer::shared().end("delta", path),
+    },
     Kind { name: "file", groups: &[], is_extra: false, create: folder::create },
 ];
 

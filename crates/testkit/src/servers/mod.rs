@@ -1,7 +1,9 @@
 //! One module for each kind of server.
 
+mod minio;
 mod mysql;
 mod postgres;
 
+pub use self::minio::MinioServer;
 pub use self::mysql::MysqlServer;
 pub use self::postgres::PostgresServer;
