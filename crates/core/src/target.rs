@@ -97,6 +97,11 @@ pub trait Storage {
 
     /// Whether it runs SQL and has indexes.
     fn is_database(&self) -> bool;
+
+    /// False where a type belongs to each value. A column's type then only describes what it holds so far.
+    fn declares_types(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -15,6 +15,7 @@ use highwater_mysql::Mysql;
 use highwater_odbc::Odbc;
 use highwater_parquet::Parquet;
 use highwater_postgres::Postgres;
+use highwater_qvd::Qvd;
 use highwater_sqlite::Sqlite;
 use highwater_store::S3;
 use highwater_text::Files;
@@ -27,6 +28,7 @@ enum Kind {
     Odbc,
     Parquet,
     Delta,
+    Qvd,
     Files,
 }
 
@@ -38,6 +40,7 @@ const KINDS: &[(Kind, &[&str], &[&str])] = &[
     (Kind::Odbc, &["odbc"], &[]),
     (Kind::Parquet, &["parquet"], &["parquet"]),
     (Kind::Delta, &["delta"], &[]),
+    (Kind::Qvd, &["qvd"], &["qvd"]),
     (Kind::Files, &["file"], &[]),
 ];
 
@@ -65,16 +68,17 @@ pub fn source(job: &Job) -> Result<Box<dyn Source>, JobError> {
             Kind::Odbc => Box::new(Odbc::new(url)?),
             Kind::Parquet => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Parquet::new(path), Parquet::on_s3))),
             Kind::Delta => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Delta::new(path), Delta::on_s3))),
+            Kind::Qvd => Box::new(Dataset(Qvd::new(path))),
             Kind::Files => Box::new(Files::new(path, open_typed)),
         };
     Ok(Box::new(WithCommands(source, Files::new(job.folder.clone(), open_typed))))
 }
 
-fn open_typed(_format: FileFormat, path: &Path) -> Result<Option<Box<dyn Snapshot>>, Error> {
+fn open_typed(format: FileFormat, path: &Path) -> Result<Option<Box<dyn Snapshot>>, Error> {
     fn open<F: Format<Snapshot: 'static>>(format: F) -> Result<Option<Box<dyn Snapshot>>, Error> {
         Ok(format.open("file")?.map(|snapshot| Box::new(snapshot) as _))
     }
-    open(Parquet::new(path.to_owned()))
+    if format == FileFormat::Qvd { open(Qvd::new(path.to_owned())) } else { open(Parquet::new(path.to_owned())) }
 }
 
 pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
@@ -91,6 +95,7 @@ pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
         Kind::Odbc => Box::new(Odbc::new(url)?),
         Kind::Parquet => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Parquet::new(path), Parquet::on_s3))),
         Kind::Delta => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Delta::new(path), Delta::on_s3))),
+        Kind::Qvd => Box::new(Dataset(Qvd::new(path))),
         Kind::Files => return Err(JobError::plain("`file:` is only a source", "Write to `parquet:` or to a database")),
     })
 }

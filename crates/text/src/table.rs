@@ -75,7 +75,8 @@ impl Table {
         // JSON leaves a key out where delimited text leaves a field empty, so its columns stay.
         let keeps_columns =
             files.iter().all(|(_, layout)| layout.as_ref().is_some_and(|layout| layout.dialect.is_none()));
-        let is_blank = findings.iter().all(|found| found.columns.is_empty());
+        let is_text = files.iter().all(|(_, layout)| layout.is_some());
+        let is_blank = is_text && findings.iter().all(|found| found.columns.is_empty());
         let remembered =
             bookmark.columns.iter().filter(|_| (keeps_columns && !reading.settings.mode().copies_all()) || is_blank);
         let columns = remembered.map(|name| Column::new(name, Type::Unknown)).collect();

@@ -7,6 +7,7 @@ mod lab;
 mod mysql;
 mod odbc;
 mod peers;
+mod qvd;
 mod race;
 mod strategies;
 mod text;
@@ -42,6 +43,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("csv", text::csv),
     ("follow", text::follow),
     ("odbc", odbc::odbc),
+    ("qvd", qvd::merge),
     ("window", strategies::window),
     ("delta-query", strategies::delta),
     ("missing", strategies::missing),

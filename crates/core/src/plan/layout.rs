@@ -41,6 +41,11 @@ impl Layout {
         let (standing, settings) = (context.standing, &context.job.settings);
         let writes = context.request.goal != Goal::Verify;
         let may_alter = standing.state.made && writes;
+        // Integers may be codes that had only digits so far. Other numbers, and dates, would suffer as text.
+        let may_widen = |found: &Column, wider: &Column| {
+            let is_harmless = !wider.ty.is_text() || found.ty == Type::Int64;
+            may_alter || (writes && !context.storage.declares_types() && is_harmless)
+        };
         let follows = may_alter && (settings.mode().copies_all() || context.is_first_load());
         // Other tags' rows still need the columns that this source lacks.
         let may_drop = follows && settings.tag.is_none();
@@ -61,9 +66,13 @@ impl Layout {
             let column = match found {
                 Some(found) if computed.contains(&found.name) => continue,
                 Some(found) if found.ty == Type::Unknown => {
-                    Column { nullable: found.nullable, ..wanted.column.named(&found.name) }
+                    let typed = Column { nullable: found.nullable, ..wanted.column.named(&found.name) };
+                    if !context.storage.declares_types() {
+                        alterations.push(Alteration::Widen(typed.clone()));
+                    }
+                    typed
                 }
-                Some(found) => match widened(found, &wanted.column).filter(|_| may_alter) {
+                Some(found) => match widened(found, &wanted.column).filter(|wider| may_widen(found, wider)) {
                     Some(wider) => {
                         alterations.push(Alteration::Widen(wider.clone()));
                         wider

@@ -7,6 +7,7 @@ mod mysql;
 mod odbc;
 mod parquet;
 mod postgres;
+mod qvd;
 mod sqlite;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ pub use self::delta::deltalake;
 pub use self::mysql::MysqlEnd;
 pub use self::odbc::OdbcEnd;
 pub use self::postgres::PostgresEnd;
+pub use self::qvd::PYQVD;
 
 use crate::servers::{MinioServer, MysqlServer, PostgresServer};
 
@@ -114,6 +116,7 @@ const KINDS: &[Kind] = &[
         is_extra: true,
         create: |path| MinioServer::shared().end("delta", path),
     },
+    Kind { name: "qvd", groups: &["dataset", "any"], is_extra: false, create: qvd::create },
     Kind { name: "file", groups: &[], is_extra: false, create: folder::create },
 ];
 
