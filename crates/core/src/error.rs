@@ -25,6 +25,8 @@ pub enum Error {
     Batch(#[from] arrow_schema::ArrowError),
     #[error("{place} has no table `{name}`. {suggestion}")]
     NoSuchTable { place: String, name: String, suggestion: Suggestion },
+    #[error("{place} has no core or collection `{name}`. Create it there first. {suggestion}")]
+    NoSuchCore { place: String, name: String, suggestion: Suggestion },
     #[error("{0}")]
     Refused(#[from] Refusal),
     #[error("column `{column}` holds {value}, which cannot be read as {expected}. Cast or exclude the column")]

@@ -78,6 +78,11 @@ pub fn same_ignoring_case(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
+/// Whether `name` is one that a pattern such as `*_txt` or `attr_*` stands for.
+pub fn fits_pattern(name: &str, pattern: &str) -> bool {
+    pattern.split_once('*').is_some_and(|(start, end)| name.starts_with(start) && name.ends_with(end))
+}
+
 /// The item with exactly this name, or else the only one that differs in letter case alone.
 pub fn find<'a, T>(items: &'a [T], name: &str, name_of: impl Fn(&T) -> &str) -> Option<&'a T> {
     items.iter().find(|item| name_of(item) == name).or_else(|| {

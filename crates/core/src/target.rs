@@ -4,7 +4,8 @@ use crate::catalog::{CheckConstraint, ForeignKey, Index};
 use crate::change::{Applied, Change, Differences, Verdict};
 use crate::data::{Batches, Column, Limits, OwnedValue, Sink};
 use crate::filter::Filter;
-use crate::name::TableName;
+use crate::name::{self, TableName};
+use crate::plan::Refusal;
 use crate::source::{Place, Versioned};
 use crate::state::Identity;
 use crate::{Result, Session};
@@ -61,6 +62,11 @@ pub trait Load {
     /// removals may be staged.
     fn explain(&self, change: &Change, removes: bool) -> Result<Vec<String>>;
 
+    /// For a target that cannot undo a failed run: the state that it saves before it changes any row.
+    fn fall_back_on(&mut self, _state: &dyn Fn(Identity) -> Result<String>) -> Result<()> {
+        Ok(())
+    }
+
     fn prepare(&mut self, change: &Change) -> Result<()>;
 
     /// Stages rows. `columns` is [`Change::stage_columns`], or a selection from it that leaves the rest NULL.
@@ -72,12 +78,20 @@ pub trait Load {
     /// What [`Load::apply`] would do, with up to `samples` rows to show for it.
     fn preview(&mut self, change: &Change, samples: usize) -> Result<Differences>;
 
+    /// For a target that finds some broken rows only by writing them: writes the good ones, and adds those that it
+    /// is refused to the verdict for as long as `tolerate` passes it.
+    fn deliver(&mut self, _change: &Change, verdict: Verdict, _tolerate: &Tolerate) -> Result<Verdict> {
+        Ok(verdict)
+    }
+
     fn apply(&mut self, change: &Change) -> Result<Applied>;
 
     /// Publishes rows, error rows and `state` durably, together or not at all. `state` is called with the
     /// identity that the table has by then.
     fn commit(self: Box<Self>, state: &dyn Fn(Identity) -> Result<String>) -> Result<()>;
 }
+
+pub type Tolerate<'a> = dyn Fn(&Verdict) -> Result<()> + Sync + 'a;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shelf {
@@ -92,6 +106,11 @@ pub trait Storage {
 
     /// The closest column that holds every value of a source's column.
     fn column_for(&self, incoming: &Column) -> Column;
+
+    /// The column in which values reach the field of the same name, in a table of [`Documents`].
+    fn column_in_documents(&self, incoming: &Column) -> Result<Column, Refusal> {
+        Ok(self.column_for(incoming))
+    }
 
     fn limits(&self, column: &Column) -> Limits;
 
@@ -128,4 +147,24 @@ pub struct TargetTable {
     pub checks: Vec<CheckConstraint>,
     /// Those from this table, and those to it.
     pub foreign_keys: Vec<ForeignKey>,
+    pub documents: Option<Documents>,
+}
+
+/// A table whose rows are only ever written whole, under a schema that somebody else made.
+#[derive(Clone, Debug)]
+pub struct Documents {
+    /// A row replaces the one that has its value in this column.
+    pub key: String,
+    /// Columns whose names have a `*`, and stand for any that fit. The first that fits counts.
+    pub patterns: Vec<Column>,
+    /// Its owner wants columns added as they come.
+    pub takes_new_columns: bool,
+}
+
+impl TargetTable {
+    pub fn column(&self, name: &str) -> Option<Column> {
+        let mut patterns = self.documents.iter().flat_map(|documents| &documents.patterns);
+        let by_pattern = || Some(patterns.find(|pattern| name::fits_pattern(name, &pattern.name))?.named(name));
+        Column::find(&self.columns, name).cloned().or_else(by_pattern)
+    }
 }

@@ -88,6 +88,7 @@ impl Turn<'_> {
             return Ok(None);
         }
         tolerate(&verdict, plan.tolerance, counts.read)?;
+        let verdict = load.deliver(change, verdict, &|verdict| tolerate(verdict, plan.tolerance, counts.read))?;
         let source_version = plan.progress.source_version.as_ref().filter(|_| verdict.still_referenced.is_none());
         if let Some(row) = verdict.still_referenced {
             match (self.may_defer, plan.tolerance) {
@@ -132,6 +133,7 @@ impl Turn<'_> {
         let scope = &plan.change.scope;
         let is_replaced = plan.change.table.build == Build::Replace;
         let replaced = if is_replaced { ends.load.count(Shelf::Rows, &Default::default(), None)? } else { 0 };
+        ends.load.fall_back_on(&|identity| plan.progress.unfinished(identity).to_text())?;
         ends.load.prepare(&plan.change)?;
         failpoint("prepared")?;
         let tally = Stager::new(self, plan, ends).run()?;

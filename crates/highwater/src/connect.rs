@@ -16,6 +16,7 @@ use highwater_odbc::Odbc;
 use highwater_parquet::Parquet;
 use highwater_postgres::Postgres;
 use highwater_qvd::Qvd;
+use highwater_solr::Solr;
 use highwater_sqlite::Sqlite;
 use highwater_store::S3;
 use highwater_text::Files;
@@ -30,6 +31,7 @@ enum Kind {
     Delta,
     Qvd,
     Files,
+    Solr,
 }
 
 /// Each kind's schemes, and the extensions that tell it in a bare path.
@@ -42,6 +44,7 @@ const KINDS: &[(Kind, &[&str], &[&str])] = &[
     (Kind::Delta, &["delta"], &[]),
     (Kind::Qvd, &["qvd"], &["qvd"]),
     (Kind::Files, &["file"], &[]),
+    (Kind::Solr, &["solr", "solrs"], &[]),
 ];
 
 /// The job's source, and beside it one for the tables whose rows come from a `command`.
@@ -70,6 +73,7 @@ pub fn source(job: &Job) -> Result<Box<dyn Source>, JobError> {
             Kind::Delta => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Delta::new(path), Delta::on_s3))),
             Kind::Qvd => Box::new(Dataset(Qvd::new(path))),
             Kind::Files => Box::new(Files::new(path, open_typed)),
+            Kind::Solr => return Err(JobError::plain(format!("{url} cannot be read from"), "Solr is only a target")),
         };
     Ok(Box::new(WithCommands(source, Files::new(job.folder.clone(), open_typed))))
 }
@@ -97,6 +101,7 @@ pub fn target(job: &Job) -> Result<Box<dyn Target>, JobError> {
         Kind::Delta => Box::new(Dataset(bucket(url, job)?.map_or_else(|| Delta::new(path), Delta::on_s3))),
         Kind::Qvd => Box::new(Dataset(Qvd::new(path))),
         Kind::Files => return Err(JobError::plain("`file:` is only a source", "Write to `parquet:` or to a database")),
+        Kind::Solr => Box::new(Solr::new(url, &job.folder)?),
     })
 }
 

@@ -148,6 +148,7 @@ fn describe(lease: &Lease, facts: &mut TargetFacts) -> Result<()> {
     let has_domains =
         columns.iter().filter_map(|column| column.native.as_ref()).any(|native| native.base != native.declaration);
     facts.table = Some(TargetTable {
+        documents: None,
         columns,
         computed: relation.names_where(|attribute| attribute.computed),
         sequenced: relation.names_where(|attribute| attribute.sequence_cache.is_some()),

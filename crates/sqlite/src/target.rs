@@ -157,6 +157,7 @@ fn columns(table: &Table) -> Vec<Column> {
 
 fn describe(database: &Database, table: &Table) -> Result<TargetTable> {
     Ok(TargetTable {
+        documents: None,
         columns: columns(table),
         computed: table.columns.iter().filter(|column| column.computed).map(|column| column.name.clone()).collect(),
         sequenced: Vec::new(),

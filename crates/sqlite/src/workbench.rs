@@ -63,7 +63,7 @@ impl Workbench {
         &mut self.load
     }
 
-    fn run(&mut self, sql: String) -> Result<()> {
+    pub fn run(&mut self, sql: String) -> Result<()> {
         self.load.connection.execute(&[sql]).map(drop)
     }
 
@@ -115,7 +115,11 @@ impl Workbench {
         let dialect = &self.load.dialect;
         let select =
             format!("SELECT {} FROM {} WHERE {condition}", column_list(dialect, columns), dialect.table(table));
-        self.load.connection.database.stream(&select, columns, &mut refuse, sink)
+        self.query(&select, columns, sink)
+    }
+
+    pub fn query(&mut self, select: &str, columns: &[Column], sink: &mut Sink) -> Result<()> {
+        self.load.connection.database.stream(select, columns, &mut refuse, sink)
     }
 
     fn positions(&mut self, select: &str) -> Result<Vec<u64>> {

@@ -9,6 +9,7 @@ mod odbc;
 mod peers;
 mod qvd;
 mod race;
+mod solr;
 mod strategies;
 mod text;
 
@@ -49,6 +50,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("missing", strategies::missing),
     ("checks", strategies::checks),
     ("broken", strategies::broken),
+    ("solr", solr::crawl),
+    ("solr-delta", solr::delta),
 ];
 
 /// Returns whether the workloads' names were right. A missed goal is reported, and no failure.

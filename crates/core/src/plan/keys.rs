@@ -30,11 +30,18 @@ impl Keys {
             Err(_) if settings.since_last_run() => Vec::new(),
             cursor => cursor?,
         };
-        let declared = settings.key.is_some() || settings.mode() != Mode::Append;
-        let mut key = match settings.key {
-            Some(_) => loaded(Column::names(&shape.key), "key")?,
-            None => loaded(source.primary_key(), "key").unwrap_or_default(),
+        let fixed = context.documents().map(|documents| &documents.key);
+        let declared = settings.key.is_some() || fixed.is_some() || settings.mode() != Mode::Append;
+        let mut key = match (&settings.key, fixed) {
+            (Some(_), _) => loaded(Column::names(&shape.key), "key")?,
+            (None, Some(fixed)) => vec![fixed.clone()],
+            (None, None) => loaded(source.primary_key(), "key").unwrap_or_default(),
         };
+        let is_read =
+            |name: &String| layout.fields.iter().any(|field| field.column.name == *name && field.source().is_some());
+        if let Some(fixed) = fixed.filter(|fixed| key != [fixed.as_str()] || !is_read(fixed)) {
+            return Err(Refusal::NotTheTargetsKey(fixed.clone()));
+        }
         if key.is_empty() && settings.mode() == Mode::Merge {
             return Err(Refusal::NoKey);
         }

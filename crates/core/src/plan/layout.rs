@@ -5,8 +5,8 @@ use super::{Context, Goal, Refusal};
 use crate::change::{Alteration, Build, Feed, Field, errors};
 use crate::data::{Column, Type, Value};
 use crate::job::NewColumns;
-use crate::name::same_ignoring_case;
-use crate::target::Storage;
+use crate::name::{Suggestion, same_ignoring_case};
+use crate::target::{Storage, TargetTable};
 
 pub struct Layout {
     pub fields: Vec<Field>,
@@ -128,6 +128,39 @@ impl Layout {
             }
         }
         layout.columns = altered(existing, &alterations);
+        Ok(Self { build: Build::Alter(alterations), ..layout })
+    }
+
+    /// For a table of documents. A column that it has no field for is refused, since nothing can fill it in later.
+    pub fn of_documents(context: &Context, shape: &Shape, table: &TargetTable) -> Result<Self, Refusal> {
+        let may_add = context.job.settings.new_columns == Some(NewColumns::Add)
+            || table.documents.as_ref().is_some_and(|documents| documents.takes_new_columns);
+        let mut layout = Self { fields: Vec::new(), columns: Vec::new(), build: Build::Create, warnings: Vec::new() };
+        let mut alterations = Vec::new();
+        for wanted in wanted(context, shape)?.into_iter().filter(|wanted| !table.computed.contains(&wanted.column.name))
+        {
+            let name = wanted.column.name.clone();
+            let name = match table.column(&name) {
+                Some(found) if layout.columns.iter().any(|column| column.name == found.name) => {
+                    return Err(Refusal::TwoColumnsOneName(found.name));
+                }
+                Some(found) => found.name,
+                None if wanted.setting == Some("tag") && !context.standing.is_empty => {
+                    return Err(Refusal::NoTagColumn(name));
+                }
+                None if may_add => {
+                    alterations.push(Alteration::Add(wanted.column.clone()));
+                    name
+                }
+                None => {
+                    let suggestion = Suggestion::among(&name, Column::names(&table.columns));
+                    return Err(Refusal::NoSuchField { name, suggestion });
+                }
+            };
+            let column = context.storage.column_in_documents(&wanted.column.named(name))?;
+            layout.columns.push(column.clone());
+            layout.add_field(context, column, wanted)?;
+        }
         Ok(Self { build: Build::Alter(alterations), ..layout })
     }
 

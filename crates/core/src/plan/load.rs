@@ -26,8 +26,14 @@ pub(super) fn plan(context: &Context, described: &Described) -> Result<Plan, Ref
     } else {
         shape.cursor_type
     };
-    let resume = Resume::find(context, ty)?;
+    let mut resume = Resume::find(context, ty)?;
     let (mut change, mut warnings) = change(context, source, &shape)?;
+    let mut unfilled = unfilled_columns(context, &change);
+    // A document is only ever written whole.
+    if context.documents().is_some() && !std::mem::take(&mut unfilled).is_empty() {
+        let reasons = vec!["there are new columns: everything is read once".to_owned()];
+        resume = Resume { base: Default::default(), value: None, last_run: None, reasons, ..resume };
+    }
     change.variables = target_variables(context, &resume, change.version.clone(), ty);
 
     let followed = described.followed.as_ref();
@@ -83,7 +89,6 @@ pub(super) fn plan(context: &Context, described: &Described) -> Result<Plan, Ref
         change,
     };
     // Lines that were read earlier had no values for a new column.
-    let unfilled = unfilled_columns(context, &plan.change);
     if !unfilled.is_empty() && !plan.change.all_new {
         return Ok(fill(plan, unfilled, everything));
     }
@@ -204,6 +209,9 @@ fn layout(context: &Context, source: &SourceTable, shape: &Shape) -> Result<Layo
             Layout::fresh(context, shape, Build::Create)
         };
     };
+    if table.documents.is_some() {
+        return Layout::of_documents(context, shape, table);
+    }
     let all_ours = table.columns.iter().all(|column| standing.state.columns.contains(&column.name));
     if standing.can_replace && all_ours && (!standing.is_empty || source.estimated_rows != Some(0)) {
         let fresh = Layout::fresh(context, shape, Build::Replace)?;

@@ -26,7 +26,7 @@ use crate::data::{Column, OwnedValue, Type};
 use crate::job::{Allowance, Deletes, Job, List, Mode, TableJob};
 use crate::reading::{Followed, Following, Reading};
 use crate::source::{Clock, SourceTable, Versioned};
-use crate::target::{Storage, TargetFacts};
+use crate::target::{Documents, Storage, TargetFacts};
 use crate::variable::Variables;
 
 /// What the command line asks of this run.
@@ -111,6 +111,10 @@ impl Context<'_> {
     pub fn is_first_load(&self) -> bool {
         let left_empty = self.standing.stream.as_ref().is_some_and(|stream| stream.left_empty);
         self.request.full_refresh || !(self.standing.has_rows || (left_empty && !self.job.settings.keeps_older()))
+    }
+
+    fn documents(&self) -> Option<&Documents> {
+        self.target.table.as_ref()?.documents.as_ref()
     }
 
     /// Why the table can be skipped, if `stale_after` says so.

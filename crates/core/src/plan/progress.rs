@@ -178,6 +178,12 @@ impl Progress {
         self.with(Stream { unfilled_from: Some(start.unwrap_or(OwnedValue::Null)), ..self.stream.clone() }, identity)
     }
 
+    /// The state for a target that a failed run leaves half changed: the next run starts where this one did, and
+    /// does not take the table for fresh.
+    pub fn unfinished(&self, identity: Identity) -> TableState {
+        self.with(Stream { settings: String::new(), ..self.stream.clone() }, identity)
+    }
+
     fn with(&self, stream: Stream, identity: Identity) -> TableState {
         let mut state = TableState { identity, ..self.state.clone() };
         state.streams.insert(self.name.clone(), stream);

@@ -7,6 +7,15 @@ use crate::name::Suggestion;
 pub enum Refusal {
     #[error("`{setting}` names the column `{name}`, which {place} does not have. {suggestion}")]
     NoSuchColumn { setting: &'static str, name: String, place: &'static str, suggestion: Suggestion },
+    #[error(
+        "the target has no field `{name}`. Use `rename` or `exclude`, or `new_columns: add` to add it. {suggestion}"
+    )]
+    NoSuchField { name: String, suggestion: Suggestion },
+    #[error(
+        "the target tells documents apart by `{0}`, so that has to be the key. Load a column under this name, with \
+         an alias or `rename`"
+    )]
+    NotTheTargetsKey(String),
     #[error("two columns would both be called `{0}`. Give one another name, with an alias or `rename`")]
     TwoColumnsOneName(String),
     #[error("no column is left to load. Look at `columns`, `exclude` and `rename`, and at the target's column names")]
@@ -50,7 +59,7 @@ pub enum Refusal {
          --new-source. To load both into one table, give each a `tag`"
     )]
     NewSource { old: String, new: String },
-    #[error("`{0}` needs a target that runs SQL, and this one is made of files")]
+    #[error("`{0}` needs a target that runs SQL, and this one does not")]
     NeedsDatabase(&'static str),
     #[error("`{0}` is for a `file:` source or a `command`, and would be ignored here")]
     NeedsFiles(&'static str),

@@ -38,8 +38,8 @@ impl Standing {
         let state = saved.filter(|state| !state.identity.was_replaced_by(&target.identity)).unwrap_or_default();
 
         let find = |name: &str| {
-            let column = Column::find(&table.columns, name)?;
-            Some(Column { ty: if column.ty == Type::Unknown { Type::TEXT } else { column.ty }, ..column.clone() })
+            let column = table.column(name)?;
+            Some(Column { ty: if column.ty == Type::Unknown { Type::TEXT } else { column.ty }, ..column })
         };
         let cursor = List::of(&job.settings.cursor).iter().map(|name| find(job.settings.renamed(name)));
         let tags = job.settings.tags().filter_map(|(name, value)| Some((find(name)?, Value::text(value.clone()))));
@@ -58,7 +58,7 @@ impl Standing {
     pub fn witness(&self, job: &TableJob, target: &TargetFacts) -> Option<(Filter, &OwnedValue)> {
         let stream = self.stream.as_ref().filter(|stream| !stream.witness.is_empty())?;
         let table = target.table.as_ref()?;
-        let key = self.state.key.iter().map(|name| Column::find(&table.columns, name).cloned());
+        let key = self.state.key.iter().map(|name| table.column(name));
         let columns = key.collect::<Option<Vec<_>>>().filter(|key| key.len() == stream.witness.len())?;
         let row = KeySet { columns, rows: vec![stream.witness.clone()] };
         // A window is measured from the true maximum.

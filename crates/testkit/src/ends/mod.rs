@@ -8,6 +8,7 @@ mod odbc;
 mod parquet;
 mod postgres;
 mod qvd;
+mod solr;
 mod sqlite;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ pub use self::mysql::MysqlEnd;
 pub use self::odbc::OdbcEnd;
 pub use self::postgres::PostgresEnd;
 pub use self::qvd::PYQVD;
+pub use self::solr::SolrEnd;
 
 use crate::servers::{MinioServer, MysqlServer, PostgresServer};
 

@@ -3,7 +3,9 @@
 mod minio;
 mod mysql;
 mod postgres;
+mod solr;
 
 pub use self::minio::MinioServer;
 pub use self::mysql::MysqlServer;
 pub use self::postgres::PostgresServer;
+pub use self::solr::{SolrServer, SolrSetup};
