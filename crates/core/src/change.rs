@@ -305,6 +305,16 @@ pub struct Difference {
     pub columns: Vec<String>,
 }
 
+impl fmt::Display for Difference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            DifferenceKind::Missing => write!(out, "{}: only in the source", self.key),
+            DifferenceKind::Different => write!(out, "{}: differs in {}", self.key, self.columns.join(", ")),
+            DifferenceKind::Extra => write!(out, "{}: only in the target", self.key),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DifferenceKind {

@@ -43,6 +43,10 @@ pub struct TableReport {
 }
 
 impl TableReport {
+    pub fn failed(table: &str, error: String) -> Self {
+        Self { table: table.to_owned(), status: Status::Failed, error: Some(error), ..Self::default() }
+    }
+
     /// Adds those that it does not have yet.
     pub fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
         for warning in warnings {
@@ -58,7 +62,7 @@ impl TableReport {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]
@@ -77,6 +81,20 @@ pub struct Counts {
     pub unchanged: u64,
     pub deleted: u64,
     pub rejected: u64,
+}
+
+impl Counts {
+    pub fn named(self) -> [(&'static str, u64); 6] {
+        let Self { read, inserted, updated, unchanged, deleted, rejected } = self;
+        [
+            ("read", read),
+            ("inserted", inserted),
+            ("updated", updated),
+            ("unchanged", unchanged),
+            ("deleted", deleted),
+            ("rejected", rejected),
+        ]
+    }
 }
 
 impl AddAssign for Counts {

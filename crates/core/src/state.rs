@@ -69,6 +69,8 @@ pub struct Stream {
     pub settings: String,
     pub row_choice: String,
     pub last_run: Option<LastRun>,
+    /// The few before it, oldest first. Kept here, they cost a run no write of their own.
+    pub earlier_runs: Vec<LastRun>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,17 +1,22 @@
 //! Looking without loading: `plan`, `status` and `errors`.
 
-use highwater_core::data::{Column, Sink};
+use std::collections::BTreeMap;
+
+use highwater_core::change::errors;
+use highwater_core::data::{Column, OwnedValue, Sink, Value};
 use highwater_core::job::{Mode, TableJob};
-use highwater_core::plan::{Missing, Plan, Reach, Sequel, Standing, Step};
+use highwater_core::plan::{Context, Missing, Plan, Reach, Sequel, Standing, Step};
 use highwater_core::report::Counts;
-use highwater_core::source::Reader;
+use highwater_core::source::{Reader, SourceTable};
+use highwater_core::state::LastRun;
 use highwater_core::target::{Access, Load, Shelf};
 use highwater_core::{Error, Result};
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::json;
 
-use crate::survey::Intention;
-use crate::{Engine, retry};
+use crate::survey::{Ends, Intention};
+use crate::{Engine, Stretch, retry, timeline};
 
 #[derive(Debug, Default, Serialize)]
 pub struct TablePlan {
@@ -21,13 +26,14 @@ pub struct TablePlan {
     /// Where reading starts, unless that is at the beginning.
     pub resume_point: Option<String>,
     pub reasons: Vec<String>,
+    pub timeline: Vec<Stretch>,
     pub source_sql: Vec<String>,
     pub target_sql: Vec<String>,
     pub warnings: Vec<String>,
     pub error: Option<String>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct TableStatus {
     pub table: String,
     pub last_value: Option<String>,
@@ -42,9 +48,51 @@ pub struct TableStatus {
     /// Open transactions that keep the resume point from advancing.
     pub held_by: Vec<String>,
     pub error: Option<String>,
+    /// The successful loads that the state remembers, oldest first.
+    #[serde(skip)]
+    pub recent: Vec<LastRun>,
+}
+
+impl TableStatus {
+    pub fn unknown(table: &TableJob, error: String) -> Self {
+        Self { table: table.label.clone(), error: Some(error), ..Self::default() }
+    }
+}
+
+/// How many rows wait in an error table, and some of them.
+#[derive(Debug, Default)]
+pub struct Rejected {
+    pub columns: Vec<Column>,
+    pub by_check: BTreeMap<String, u64>,
+    pub rows: Vec<Vec<OwnedValue>>,
+}
+
+impl Rejected {
+    pub fn total(&self) -> u64 {
+        self.by_check.values().sum()
+    }
+
+    pub fn json(&self, table: &TableJob) -> serde_json::Value {
+        let field = |value: &OwnedValue| match value {
+            Value::Null => json!(null),
+            Value::Bool(value) => json!(value),
+            Value::Int(value) => json!(value),
+            other => json!(other.to_string()),
+        };
+        let object = |row: &Vec<OwnedValue>| {
+            Column::names(&self.columns).into_iter().zip(row.iter().map(field)).collect::<serde_json::Map<_, _>>()
+        };
+        let rows: Vec<_> = self.rows.iter().map(object).collect();
+        json!({ "table": table.label, "waiting": self.total(), "checks": self.by_check, "rows": rows })
+    }
 }
 
 impl Engine<'_> {
+    /// A connection to the source, for questions that are no part of a load.
+    pub fn reader(&self) -> Result<Box<dyn Reader + '_>> {
+        self.source.open(&self.session(&self.stop.within(self.job.timeout)))
+    }
+
     /// An error's text, with no secret in it.
     pub fn message(&self, error: &Error) -> String {
         self.job.source.scrub(&self.job.target.scrub(&error.to_string()))
@@ -65,6 +113,15 @@ impl Engine<'_> {
         let explained =
             explained.unwrap_or_else(|error| TablePlan { error: Some(self.message(&error)), ..TablePlan::default() });
         TablePlan { table: table.label.clone(), mode: Some(table.settings.mode()), ..explained }
+    }
+
+    /// What the table's rows are like in the source, before any column is excluded or renamed.
+    pub fn describe(&self, table: &TableJob) -> Result<SourceTable> {
+        let Ends { mut reader, load, clock, .. } =
+            self.open(table, Access::Inspect, &self.stop.within(self.job.timeout))?;
+        let (target, storage, standing) = (load.facts(), load.storage(), &Standing::default());
+        let context = Context { job: table, request: &self.request, clock: &clock, target, storage, standing };
+        Ok(reader.follow(&table.origin, &context.early_variables(), &context.reading(self.job, true))?.0)
     }
 
     fn inspect(&self, table: &TableJob) -> Result<(Box<dyn Load + '_>, Standing)> {
@@ -90,12 +147,30 @@ impl Engine<'_> {
                 counts: run.map(|run| run.counts).unwrap_or_default(),
                 waiting: if load.facts().errors.is_some() { load.count(Shelf::Errors, &scope, None)? } else { 0 },
                 held_by: stream.watermark.open().iter().map(|held| held.transaction.description.clone()).collect(),
+                recent: stream.earlier_runs.iter().chain(run).cloned().collect(),
                 ..TableStatus::default()
             })
         };
-        let status = status()
-            .unwrap_or_else(|error| TableStatus { error: Some(self.message(&error)), ..TableStatus::default() });
+        let status = status().unwrap_or_else(|error| TableStatus::unknown(table, self.message(&error)));
         TableStatus { table: table.label.clone(), ..status }
+    }
+
+    /// Counts the error table's rows, and keeps those that `wanted` picks by their check and their number within it.
+    pub fn rejected(&self, table: &TableJob, wanted: &mut dyn FnMut(&str, u64) -> bool) -> Result<Rejected> {
+        let mut rejected = Rejected::default();
+        self.errors(table, &mut |columns, rows| {
+            rejected.columns = columns.to_vec();
+            let place = columns.iter().position(|column| column.name == errors::CHECK);
+            for row in rows.to_values(columns) {
+                let check = place.map(|place| row[place].to_string()).unwrap_or_default();
+                if wanted(&check, rejected.by_check.get(&check).copied().unwrap_or(0)) {
+                    rejected.rows.push(row);
+                }
+                *rejected.by_check.entry(check).or_default() += 1;
+            }
+            Ok(())
+        })?;
+        Ok(rejected)
     }
 
     /// Sends the rows of the table's error table, each batch with its columns.
@@ -155,6 +230,7 @@ fn explain(plan: Plan, reader: &dyn Reader, load: &dyn Load) -> Result<TablePlan
     Ok(TablePlan {
         resume_point: plan.resume_point.as_ref().map(ToString::to_string),
         reasons: plan.reasons.iter().cloned().chain(held).collect(),
+        timeline: timeline::of(&plan),
         source_sql,
         target_sql,
         warnings: plan.warnings,

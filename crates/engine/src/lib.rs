@@ -5,7 +5,10 @@
 
 mod compare;
 mod conform;
+mod history;
 mod inspect;
+mod mend;
+mod notify;
 mod order;
 mod program;
 mod pump;
@@ -13,6 +16,7 @@ mod retry;
 mod steps;
 mod survey;
 mod table;
+mod timeline;
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
@@ -24,8 +28,12 @@ use highwater_core::source::Source;
 use highwater_core::target::Target;
 use highwater_core::{Result, Session, Stop};
 
-pub use inspect::{TablePlan, TableStatus};
+pub use history::{Action, History, Run};
+pub use inspect::{Rejected, TablePlan, TableStatus};
+pub use mend::{MendError, Remedy, entry_id};
+pub use timeline::{Effect, Stretch};
 
+#[derive(Clone)]
 pub struct Engine<'a> {
     pub job: &'a Job,
     pub source: &'a dyn Source,

@@ -1,5 +1,7 @@
 //! A window that an outside program fills.
 
+use std::process::Stdio;
+
 use highwater_core::change::Change;
 use highwater_core::job::List;
 use highwater_core::plan::Plan;
@@ -24,7 +26,14 @@ impl Turn<'_> {
         let open = |access| self.engine.target.open(&self.table.target, access, &session);
         let reservation = open(Access::Reserve)?;
         // Standard output is kept for the report.
-        program::run(arguments, &self.engine.job.folder, &plan.change.variables, std::io::stderr().into(), stop)?;
+        program::run(
+            arguments,
+            &self.engine.job.folder,
+            &plan.change.variables,
+            Stdio::null(),
+            std::io::stderr().into(),
+            stop,
+        )?;
         drop(reservation);
 
         let mut load = open(Access::Write)?;

@@ -1,6 +1,16 @@
 //! Highwater keeps tables in databases and files up to date by moving only what changed, and loses no row doing so.
 //!
 //! [`Pipeline`] is the way in. The `highwater` command is a thin layer over it.
+//!
+//! ```no_run
+//! let pipeline = highwater::Pipeline::from_file("highwater.yaml".as_ref())?;
+//! for report in pipeline.run()? {
+//!     println!("{}: {} rows inserted", report.table, report.counts.inserted);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Pipeline::engine`] gives the rest: progress, `plan`, `status` and `verify`. `examples/embed.rs` shows them.
 
 mod connect;
 
@@ -15,7 +25,7 @@ pub use highwater_core::Error;
 pub use highwater_core::job::{Job, JobError, Mode, Settings, TableJob};
 pub use highwater_core::plan::{Goal, Request};
 pub use highwater_core::report::{Counts, Event, Status, TableReport};
-pub use highwater_engine::{Engine, TablePlan, TableStatus};
+pub use highwater_engine::{Engine, Rejected, TablePlan, TableStatus};
 
 /// A job, and the connectors for its two ends.
 pub struct Pipeline {
@@ -30,15 +40,9 @@ impl Pipeline {
         Ok(Self { source: connect::source(&job)?, target: connect::target(&job)?, job })
     }
 
+    /// Reads a job file, with `${NAME}` from the environment or a `.env` beside it.
     pub fn from_file(path: &Path) -> Result<Self, JobError> {
-        let unreadable = |error| {
-            JobError::plain(
-                format!("cannot read {}: {error}", path.display()),
-                "Name a job file, or try `highwater demo`",
-            )
-        };
-        let text = std::fs::read_to_string(path).map_err(unreadable)?;
-        Self::new(Job::parse(path, &text, &environment(Job::folder_of(path))?)?)
+        Self::new(parse_job(path, &read_job(path)?)?)
     }
 
     /// `observer` is told of progress as it happens, from several threads.
@@ -48,10 +52,23 @@ impl Pipeline {
     }
 
     /// Loads every table of the job. Fails only if a wildcard's tables cannot be listed.
+    /// The job's `notify` is left to the caller: see [`Engine::notify`].
     pub fn run(&self) -> Result<Vec<TableReport>, Error> {
         let engine = self.engine(Request::default(), &|_| {});
         Ok(engine.run(&engine.tables()?))
     }
+}
+
+/// A job file's text.
+pub fn read_job(path: &Path) -> Result<String, JobError> {
+    std::fs::read_to_string(path).map_err(|error| {
+        JobError::plain(format!("cannot read {}: {error}", path.display()), "Name a job file, or try `highwater demo`")
+    })
+}
+
+/// Reads `text` as the job file at `path`, which need not exist. Relative paths start at its folder.
+pub fn parse_job(path: &Path, text: &str) -> Result<Job, JobError> {
+    Job::parse(path, text, &environment(Job::folder_of(path))?)
 }
 
 /// Looks a name up in the environment, and then in the folder's `.env`.

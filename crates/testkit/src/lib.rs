@@ -2,6 +2,7 @@
 //!
 //! Whatever goes wrong here panics, since that is how a test fails.
 
+pub mod browser;
 pub mod ends;
 mod process;
 mod python;

@@ -1,5 +1,6 @@
 //! Times Highwater and a peer on the same work, turn by turn, and checks what each did.
 
+mod console;
 mod databases;
 mod delta;
 mod files;
@@ -52,6 +53,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("broken", strategies::broken),
     ("solr", solr::crawl),
     ("solr-delta", solr::delta),
+    ("pages", console::pages),
 ];
 
 /// Returns whether the workloads' names were right. A missed goal is reported, and no failure.

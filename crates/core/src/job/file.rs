@@ -11,10 +11,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_saphyr::{Location, Spanned};
 
 use super::tables::is_wildcard;
-use super::{Job, JobError, Settings, Span};
+use super::{Job, JobError, Notify, Schedule, Settings, Span};
 use crate::name::Suggestion;
 use crate::url::Url;
 
@@ -39,6 +40,10 @@ pub struct JobFile {
     retries: Option<u32>,
     /// The most connections to open to each end. Default: 4.
     max_connections: Option<NonZeroUsize>,
+    /// When `serve` loads the tables: a cron line in `timezone`, or an interval such as `5 minutes`.
+    schedule: Option<Schedule>,
+    /// A program to tell when a load goes wrong.
+    notify: Option<Notify>,
     /// Settings for every table that they fit.
     defaults: Option<Settings>,
     /// Each table's settings, under its name in the target. `"*"` and `"sales.*"` stand for the source's tables
@@ -75,7 +80,11 @@ impl Job {
                 &["tables"],
             ));
         }
-        let defaults = parsed.defaults.unwrap_or_default();
+        if let Some(mistake) = parsed.notify.as_ref().and_then(Notify::mistake) {
+            return Err(at(mistake, &["notify"]));
+        }
+        let mut defaults = parsed.defaults.unwrap_or_default();
+        defaults.schedule = defaults.schedule.or(parsed.schedule);
         let mut entries = Vec::new();
         for (name, written) in parsed.tables {
             let written = written.unwrap_or_default();
@@ -99,8 +108,34 @@ impl Job {
             timeout: parsed.timeout.map(Span::duration),
             retries: parsed.retries.unwrap_or(Self::DEFAULT_RETRIES),
             max_connections: parsed.max_connections.map_or(Self::DEFAULT_CONNECTIONS, NonZeroUsize::get),
+            notify: parsed.notify,
             entries,
         })
+    }
+
+    /// A job file's content as it is written, with no default filled in and no `${NAME}` replaced.
+    pub fn as_written(text: &str) -> Result<Value, JobError> {
+        from_yaml(text).map_err(|error| explain(&error))
+    }
+
+    /// A value as a job file has it: on one line, with quotes only where they are needed.
+    pub fn to_yaml(value: &Value) -> String {
+        let join = |parts: Vec<String>| parts.join(", ");
+        let is_plain = |text: &str| {
+            text.chars().all(|letter| letter.is_alphanumeric() || "_. ".contains(letter))
+                && Self::as_written(text).is_ok_and(|read| read == text)
+        };
+        match value {
+            Value::String(text) if is_plain(text) => text.clone(),
+            Value::Array(items) => format!("[{}]", join(items.iter().map(Self::to_yaml).collect())),
+            Value::Object(fields) => {
+                format!(
+                    "{{{}}}",
+                    join(fields.iter().map(|(key, value)| format!("{key}: {}", Self::to_yaml(value))).collect())
+                )
+            }
+            other => other.to_string(),
+        }
     }
 
     pub fn folder_of(file: &Path) -> &Path {

@@ -100,6 +100,7 @@ rules! {
     after: Need::Nothing;
     timeout: Need::Nothing;
     retries: Need::Nothing;
+    schedule: Need::Nothing;
 }
 
 impl Rule {

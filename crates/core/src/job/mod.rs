@@ -3,7 +3,9 @@
 mod error;
 mod file;
 mod fit;
+mod notify;
 mod quantity;
+mod schedule;
 mod settings;
 mod tables;
 
@@ -15,7 +17,9 @@ use jiff::tz::TimeZone;
 
 pub use error::JobError;
 pub use file::{JobFile, WeekStart};
+pub use notify::{Notify, Occasion};
 pub use quantity::{Allowance, Amount, List, Span, Unit};
+pub use schedule::Schedule;
 pub use settings::*;
 pub use tables::TableJob;
 
@@ -34,6 +38,7 @@ pub struct Job {
     pub timeout: Option<Duration>,
     pub retries: u32,
     pub max_connections: usize,
+    pub notify: Option<Notify>,
     /// Names and wildcards, in the file's order, with the defaults filled in.
     pub entries: Vec<(String, Settings)>,
 }
@@ -57,17 +62,8 @@ impl Job {
             timeout: None,
             retries: Self::DEFAULT_RETRIES,
             max_connections: Self::DEFAULT_CONNECTIONS,
+            notify: None,
             entries,
         })
-    }
-
-    /// A program with a folder in its name is found from the job's folder, and any other on the search path.
-    pub fn program_path(&self, program: &str) -> PathBuf {
-        let from_job = self.folder.join(program);
-        if program.contains(std::path::is_separator) {
-            std::path::absolute(&from_job).unwrap_or(from_job)
-        } else {
-            program.into()
-        }
     }
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, Amount, List, Span, Unit};
+use super::{Allowance, Amount, List, Schedule, Span, Unit};
 use crate::name::{Suggestion, TableName};
 use crate::reading::{DecimalMark, FileFormat, Header, Types};
 
@@ -99,6 +99,10 @@ pub struct Settings {
     pub timeout: Option<Span>,
     /// How often to try the table again after a passing fault. Default: the job's.
     pub retries: Option<u32>,
+    /// When `serve` loads the table: a cron line, an interval, or `manual`. Default: the job's.
+    // Left out of the settings' hash, since it has no bearing on the rows.
+    #[serde(skip_serializing)]
+    pub schedule: Option<Schedule>,
 }
 
 impl Settings {

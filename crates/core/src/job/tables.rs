@@ -54,7 +54,7 @@ impl Job {
     }
 
     /// The longest wildcard that covers a source table, unless the table is named or skipped.
-    fn wildcard_for(&self, listed: &Listed) -> Option<&String> {
+    pub fn wildcard_for(&self, listed: &Listed) -> Option<&String> {
         let spellings = [listed.label(), listed.name.to_string()];
         let is_it = |name: &String| spellings.iter().any(|spelling| name::same_ignoring_case(spelling, name));
         let matches = |pattern: &str, name: &String| WildMatch::new_case_insensitive(pattern).matches(name);
@@ -69,7 +69,7 @@ impl Job {
 }
 
 impl Listed {
-    fn label(&self) -> String {
+    pub fn label(&self) -> String {
         if self.in_default_schema { self.name.name.clone() } else { self.name.to_string() }
     }
 }

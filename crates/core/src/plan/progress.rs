@@ -17,6 +17,8 @@ use crate::watermark::{Mark, Sighting, Transaction, Watermark};
 
 /// A transaction that has held the resume point back for this long is named in a warning.
 const LONG_HOLD: SignedDuration = SignedDuration::from_mins(5);
+/// With the last one, the state remembers twenty runs.
+const EARLIER_RUNS: usize = 19;
 
 #[derive(Clone, Debug)]
 pub struct Progress {
@@ -71,7 +73,8 @@ impl Progress {
         };
         let mut stream = standing.stream.clone().unwrap_or_else(inherited);
         if context.is_first_load() || context.request.new_source || stream.cursor != cursor {
-            stream = Stream { cursor, last_run: stream.last_run, ..Stream::default() };
+            stream =
+                Stream { cursor, last_run: stream.last_run, earlier_runs: stream.earlier_runs, ..Stream::default() };
         }
         Self {
             state,
@@ -167,7 +170,9 @@ impl Progress {
     pub fn finish(&self, mut stream: Stream, counts: Counts, seconds: f64, identity: Identity) -> TableState {
         if self.is_load {
             let number = stream.last_run.as_ref().map_or(1, |run| run.number + 1);
-            stream.last_run = Some(LastRun { number, started: self.started, seconds, counts });
+            let run = LastRun { number, started: self.started, seconds, counts };
+            stream.earlier_runs.extend(stream.last_run.replace(run));
+            stream.earlier_runs.drain(..stream.earlier_runs.len().saturating_sub(EARLIER_RUNS));
             stream.left_empty = counts.inserted + counts.updated + counts.unchanged == 0;
         }
         self.with(stream, identity)

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
@@ -71,6 +72,26 @@ pub enum Command {
         #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
         csv: Option<PathBuf>,
     },
+    /// Write a commented job file from the source's tables
+    Init(Init),
+    /// Run the job's schedule, and serve the web console, the API and metrics
+    Serve {
+        /// The job file
+        #[arg(default_value = "highwater.yaml", value_name = "JOB")]
+        file: PathBuf,
+        /// HOST:PORT, or a port. Any address but loopback needs a token in HIGHWATER_TOKEN
+        #[arg(long, default_value = "127.0.0.1:8750", value_name = "ADDRESS", value_parser = address)]
+        listen: SocketAddr,
+    },
+    /// Print the job file's JSON Schema, for editors
+    Schema,
+    /// Print a shell's completions
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
     /// Build a small shop in SQLite, and load it in every mode
     Demo {
         /// Where to leave the files
@@ -133,6 +154,17 @@ pub struct Sync {
     pub load: LoadOptions,
 }
 
+#[derive(Args)]
+pub struct Init {
+    /// A URL or a path to read from
+    pub source: String,
+    /// A URL or a path to write to
+    pub target: String,
+    /// The job file to write. It must not exist, and relative paths start at its folder
+    #[arg(long, short, default_value = "highwater.yaml", value_name = "FILE")]
+    pub output: PathBuf,
+}
+
 impl From<LoadOptions> for Request {
     fn from(options: LoadOptions) -> Self {
         let LoadOptions { full_refresh, allow_mass_delete, new_source, keep_stage, since, condition } = options;
@@ -150,4 +182,10 @@ impl From<LoadOptions> for Request {
 /// Stays text, since the zone that it is in may be the source's.
 fn time(text: &str) -> Result<String, &'static str> {
     calendar::parse_moment(text, &TimeZone::UTC).map(|_| text.to_owned()).ok_or("write it like 2024-03-14 15:30:00")
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback = text.parse().map(|port: u16| SocketAddr::from(([127, 0, 0, 1], port)));
+    let resolved = || text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
+    on_loopback.ok().or_else(resolved).ok_or("write it like 127.0.0.1:8750")
 }

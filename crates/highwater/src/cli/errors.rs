@@ -1,13 +1,11 @@
 //! The `errors` command.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use highwater::{Engine, Error, TableJob};
+use highwater::{Engine, Error, Rejected, TableJob};
 use highwater_core::AtPath;
-use highwater_core::change::errors;
-use highwater_core::data::{Column, OwnedValue, Value};
+use highwater_core::data::{Column, Value};
 use serde_json::json;
 
 use super::{Failure, print};
@@ -15,13 +13,6 @@ use super::{Failure, print};
 /// How many of a table's rows are shown. `--csv` has them all.
 const SHOWN: usize = 20;
 const SHOWN_AS_JSON: usize = 1000;
-
-#[derive(Default)]
-struct Rejected {
-    columns: Vec<String>,
-    by_check: BTreeMap<String, u64>,
-    rows: Vec<Vec<OwnedValue>>,
-}
 
 pub(super) fn show(engine: &Engine, tables: &[TableJob], csv: Option<&Path>, as_json: bool) -> Result<(), Failure> {
     let failed = |error: Error| Failure::Run(engine.message(&error));
@@ -42,7 +33,7 @@ pub(super) fn show(engine: &Engine, tables: &[TableJob], csv: Option<&Path>, as_
             .iter()
             .zip(&all)
             .filter(|(_, rejected)| rejected.total() > 0)
-            .map(|(table, rejected)| rejected.text(table))
+            .map(|(table, rejected)| text(rejected, table))
             .collect();
         print::say(&if texts.is_empty() { "No rejected rows.".to_owned() } else { texts.join("\n\n") });
     }
@@ -50,47 +41,17 @@ pub(super) fn show(engine: &Engine, tables: &[TableJob], csv: Option<&Path>, as_
 }
 
 fn gather(engine: &Engine, table: &TableJob, most: usize) -> Result<Rejected, Error> {
-    let mut rejected = Rejected::default();
-    engine.errors(table, &mut |columns, rows| {
-        rejected.columns = Column::names(columns);
-        let check = rejected.columns.iter().position(|name| name == errors::CHECK);
-        for row in rows.to_values(columns) {
-            *rejected.by_check.entry(check.map(|check| row[check].to_string()).unwrap_or_default()).or_default() += 1;
-            if rejected.rows.len() < most {
-                rejected.rows.push(row);
-            }
-        }
-        Ok(())
-    })?;
-    Ok(rejected)
+    let mut room = 0..most;
+    engine.rejected(table, &mut |_, _| room.next().is_some())
 }
 
-impl Rejected {
-    fn total(&self) -> u64 {
-        self.by_check.values().sum()
-    }
-
-    fn json(&self, table: &TableJob) -> serde_json::Value {
-        let field = |value: &OwnedValue| match value {
-            Value::Null => json!(null),
-            Value::Bool(value) => json!(value),
-            Value::Int(value) => json!(value),
-            other => json!(other.to_string()),
-        };
-        let object = |row: &Vec<OwnedValue>| {
-            self.columns.iter().cloned().zip(row.iter().map(field)).collect::<serde_json::Map<_, _>>()
-        };
-        json!({ "table": table.label, "waiting": self.total(), "checks": self.by_check, "rows": self.rows.iter().map(object).collect::<Vec<_>>() })
-    }
-
-    fn text(&self, table: &TableJob) -> String {
-        let checks: String = self.by_check.iter().map(|(check, count)| format!("\n{count:>8}  {check}")).collect();
-        let rows = self.rows.iter().map(|row| row.iter().map(Value::shown).collect());
-        let grid = print::grid(&[self.columns.clone()].into_iter().chain(rows).collect::<Vec<_>>(), usize::MAX);
-        let rest = self.total() - self.rows.len() as u64;
-        let more = if rest > 0 { format!("\n… and {rest} more. `--csv` writes them all.") } else { String::new() };
-        format!("{}: {} rejected, in {}{checks}\n\n{grid}{more}", table.label, self.total(), table.target.errors())
-    }
+fn text(rejected: &Rejected, table: &TableJob) -> String {
+    let checks: String = rejected.by_check.iter().map(|(check, count)| format!("\n{count:>8}  {check}")).collect();
+    let rows = rejected.rows.iter().map(|row| row.iter().map(Value::shown).collect());
+    let grid = print::grid(&[Column::names(&rejected.columns)].into_iter().chain(rows).collect::<Vec<_>>(), usize::MAX);
+    let rest = rejected.total() - rejected.rows.len() as u64;
+    let more = if rest > 0 { format!("\n… and {rest} more. `--csv` writes them all.") } else { String::new() };
+    format!("{}: {} rejected, in {}{checks}\n\n{grid}{more}", table.label, rejected.total(), table.target.errors())
 }
 
 /// One sheet for all tables: each row's table, then every column that any of them has.
@@ -107,7 +68,7 @@ fn write_csv(engine: &Engine, tables: &[TableJob], all: &[Rejected], path: &Path
     let mut writer = csv::Writer::from_writer(out);
     let mut write = |cells: Vec<String>| writer.write_record(cells).map_err(std::io::Error::from).at(path);
     let header: indexmap::IndexSet<&str> =
-        all.iter().flat_map(|rejected| &rejected.columns).map(String::as_str).collect();
+        all.iter().flat_map(|rejected| &rejected.columns).map(|column| column.name.as_str()).collect();
     write(["table"].iter().chain(&header).map(|name| cell(&Value::text(*name))).collect())?;
     for table in tables {
         engine.errors(table, &mut |columns, rows| {

@@ -3,14 +3,17 @@
 mod args;
 mod demo;
 mod errors;
+mod init;
+mod manual;
 mod print;
 mod progress;
+mod serve;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use highwater::{Engine, Goal, Job, JobError, Pipeline, Request, Settings, Status, TableJob, TableReport};
+use highwater::{Engine, Goal, Job, JobError, Pipeline, Request, Settings, TableJob, TableReport};
 use highwater_core::job::{List, Span};
 use highwater_core::report::Observer;
 use highwater_core::{Stop, url};
@@ -101,6 +104,11 @@ impl Invocation {
                 let (engine, tables) = self.start(&pipeline, &job.tables, Request::default(), &|_| {})?;
                 errors::show(&engine, &tables, csv.as_deref(), self.json).map(|()| true)
             }
+            Command::Init(options) => init::run(self, &options).map(|()| true),
+            Command::Serve { file, listen } => serve::run(self, &file, listen).map(|()| true),
+            Command::Schema => manual::schema().map(|()| true),
+            Command::Completions { shell } => manual::completions(shell, self.json).map(|()| true),
+            Command::Man => manual::man(self.json).map(|()| true),
             Command::Demo { folder } => demo::run(self, &folder),
         }
     }
@@ -130,19 +138,18 @@ impl Invocation {
     }
 
     fn run(&self, pipeline: &Pipeline, names: &[String], request: Request) -> Result<bool, Failure> {
+        let is_load = !matches!(request.goal, Goal::Verify | Goal::Repair);
         let reports = match self.load(pipeline, names, request) {
             // Whoever reads the report looks for failures among its tables.
-            Err(Failure::Run(error)) if self.json => {
+            Err(Failure::Run(error)) => {
                 complain(&format!("error: {error}"));
-                vec![TableReport {
-                    table: "*".to_owned(),
-                    status: Status::Failed,
-                    error: Some(error),
-                    ..TableReport::default()
-                }]
+                vec![TableReport::failed("*", error)]
             }
             reports => reports?,
         };
+        if is_load && let Err(error) = pipeline.engine(Request::default(), &|_| {}).notify(&reports) {
+            complain(&format!("warning: notify: {error}"));
+        }
         if self.json {
             print::json(&json!({ "tables": reports }));
         }

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stderr, stdout};
 
 use highwater::{Counts, JobError, Status, TablePlan, TableReport, TableStatus};
-use highwater_core::change::{DifferenceKind, Differences};
+use highwater_core::change::Differences;
 use indicatif::{HumanCount, HumanDuration};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 use unicode_width::UnicodeWidthStr;
@@ -48,14 +48,12 @@ pub fn grid(rows: &[Vec<String>], numbers: usize) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-const COUNT_NAMES: [&str; 6] = ["read", "inserted", "updated", "unchanged", "deleted", "rejected"];
-
 fn count_values(counts: Counts) -> [u64; 6] {
-    [counts.read, counts.inserted, counts.updated, counts.unchanged, counts.deleted, counts.rejected]
+    counts.named().map(|(_, count)| count)
 }
 
 fn heading(before: &[&str], after: &[&str]) -> Vec<String> {
-    [before, &COUNT_NAMES, after].concat().into_iter().map(str::to_owned).collect()
+    [before, &Counts::default().named().map(|(name, _)| name), after].concat().into_iter().map(str::to_owned).collect()
 }
 
 fn verdict(report: &TableReport) -> &'static str {
@@ -79,8 +77,7 @@ pub fn summary(reports: &[TableReport]) -> String {
 
 /// The summary's row as one plain line.
 pub fn line(report: &TableReport) -> String {
-    let counts =
-        COUNT_NAMES.iter().zip(count_values(report.counts)).filter(|(name, count)| *count > 0 || **name == "read");
+    let counts = report.counts.named().into_iter().filter(|(name, count)| *count > 0 || *name == "read");
     let counts: String = counts.map(|(name, count)| format!(", {count} {name}")).collect();
     format!("{}: {}{counts}, {:.2} s", report.table, verdict(report), report.seconds)
 }
@@ -95,11 +92,7 @@ pub fn remarks(report: &TableReport) -> Vec<String> {
 }
 
 pub fn differences(table: &str, found: &Differences) -> String {
-    let samples = found.samples.iter().map(|sample| match sample.kind {
-        DifferenceKind::Missing => format!("\n  {}: only in the source", sample.key),
-        DifferenceKind::Different => format!("\n  {}: differs in {}", sample.key, sample.columns.join(", ")),
-        DifferenceKind::Extra => format!("\n  {}: only in the target", sample.key),
-    });
+    let samples = found.samples.iter().map(|sample| format!("\n  {sample}"));
     let Differences { missing, different, extra, .. } = found;
     format!(
         "{table}: {missing} missing, {different} different, {extra} extra. `verify --repair` mends them{}",
