@@ -54,7 +54,8 @@ pub fn from_mariadb(lab: &Lab) -> Vec<Outcome> {
 pub fn into_mariadb(lab: &Lab) -> Vec<Outcome> {
     let (server, source) = (mariadb(), lab.server.url(SOURCE));
     let ours = |target: &str| lab.highwater(target, MERGE);
-    let theirs = |target: &str| apitap(&source, target, "public.orders", "mode='merge', cursor='updated_at'");
+    // apitap cannot merge into MySQL, so it reloads.
+    let theirs = |target: &str| apitap(&source, target, "public.orders", "");
     let sides: [&dyn Fn(&str) -> Command; 2] = [&ours, &theirs];
     let mut ends = [MysqlEnd::on(&server), MysqlEnd::on(&server)];
     let load = |side: usize, end: &mut MysqlEnd| {
@@ -75,7 +76,7 @@ pub fn into_mariadb(lab: &Lab) -> Vec<Outcome> {
         Outcome {
             work: "merge: 1% changed, into MariaDB",
             ours: merge,
-            peer: "apitap",
+            peer: "apitap's reload",
             theirs: their_merge,
             goal: 1.0,
         },
