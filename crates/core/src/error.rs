@@ -55,9 +55,9 @@ pub enum Error {
     NewerState { found: u32, known: u32 },
     #[error("another run is loading this table. Try again when it has finished")]
     Busy,
-    #[error("interrupted, and rolled back")]
+    #[error("interrupted before the commit")]
     Interrupted,
-    #[error("stopped by `timeout`, and rolled back")]
+    #[error("stopped by `timeout` before the commit")]
     TimedOut,
     /// A connector learnt or prepared something that the plan has to take into account.
     #[error("the run had to start again too often: {0}")]

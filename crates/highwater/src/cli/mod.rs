@@ -9,6 +9,7 @@ mod print;
 mod progress;
 mod serve;
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -99,7 +100,11 @@ impl Invocation {
                 let goal = if repair { Goal::Repair } else { Goal::Verify };
                 self.run(&open(&job)?, &job.tables, Request { goal, allow_mass_delete, ..Request::default() })
             }
-            Command::Errors { job, csv } => {
+            Command::Errors { mut job, mut csv } => {
+                // `errors --csv job.yaml` names the job, which must not be written over.
+                if csv.as_deref().and_then(Path::extension).is_some_and(|ending| ending == "yaml" || ending == "yml") {
+                    job.file = csv.replace("-".into()).unwrap_or(job.file);
+                }
                 let pipeline = open(&job)?;
                 let (engine, tables) = self.start(&pipeline, &job.tables, Request::default(), &|_| {})?;
                 errors::show(&engine, &tables, csv.as_deref(), self.json).map(|()| true)

@@ -133,7 +133,10 @@ impl Statements<'_> {
     /// The table's rows that equal a removal, each with its place among its equals and how many of them are to go.
     fn copies(&self, selected: impl Iterator<Item = String>) -> String {
         let values = list(
-            self.change.identity().iter().map(|field| self.dialect.grouped(&self.of("s", &field.column), &field.column)),
+            self.change
+                .identity()
+                .iter()
+                .map(|field| self.dialect.grouped(&self.of("s", &field.column), &field.column)),
         );
         let kinds = format!(
             "SELECT s.*, COUNT(*) OVER (PARTITION BY {values}) AS _highwater_wanted, \

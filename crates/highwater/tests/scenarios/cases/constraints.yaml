@@ -170,3 +170,4 @@
         INSERT INTO t VALUES (1, '=1+1', -5), (2, 'a;@b', -6)
     - run: {}
     - run: {command: errors --csv, says: ["t,1,'=1+1,-5", "a;'@b"]}
+    - run: {command: errors --csv highwater.yaml, says: ["t,1,'=1+1,-5"]}
