@@ -41,7 +41,7 @@ impl<F: Format> Target for Dataset<F> {
         let state = table.as_ref().and_then(Snapshot::state);
         if access == Access::Write {
             table.as_ref().and_then(Snapshot::refusal).map_or(Ok(()), Err)?;
-            error_file::settle(format, name, state, session)?;
+            state.map_or(Ok(()), |state| error_file::settle(format, name, state, session))?;
         }
         let errors = error_file::open(format, name, state)?;
         let facts = TargetFacts {
@@ -63,7 +63,8 @@ impl<F: Format> Target for Dataset<F> {
             errors,
             staging: None,
             draft: None,
-            side_drafts: Vec::new(),
+            new_errors: None,
+            kept_stage: None,
             written: 0,
             _lock: lock,
         }))
@@ -78,8 +79,9 @@ struct DatasetLoad<'a, F: Format> {
     errors: Option<F::Snapshot>,
     staging: Option<Staging<F::Snapshot>>,
     draft: Option<Box<dyn Draft + 'a>>,
-    /// The interim error table and the kept stage, which are published first.
-    side_drafts: Vec<Box<dyn Draft + 'a>>,
+    /// The columns of the workbench's error table, if it has to be published.
+    new_errors: Option<Vec<Column>>,
+    kept_stage: Option<Vec<Column>>,
     written: u64,
     /// Declared last, so that it outlives the drafts.
     _lock: Option<Box<dyn Any>>,
@@ -169,25 +171,30 @@ impl<F: Format> DatasetLoad<'_, F> {
         }
     }
 
-    /// Drafts the tables that are published beside the main one.
-    fn draft_sides(&mut self, change: &Change, waiting: u64) -> Result<()> {
+    /// Decides which tables are published beside the main one.
+    fn choose_sides(&mut self, change: &Change, waiting: u64) {
         let had_entries = self.view(Shelf::Errors).is_none_or(|view| view.row_count() > 0);
-        let Some(staging) = &mut self.staging else { return Ok(()) };
-        let changed = |errors: &&highwater_core::change::ErrorTable| {
-            had_entries || waiting > 0 || errors.definition.build != Build::Alter(Vec::new())
-        };
-        let errors = change.errors.as_ref().filter(changed).map(|errors| &errors.definition);
-        let errors = errors
-            .map(|errors| (errors.name.clone(), error_file::interim_name(&change.table.name), errors.columns.clone()));
-        let kept_stage = change.keep_stage.then(|| {
+        let errors = change.errors.as_ref().map(|errors| &errors.definition);
+        self.new_errors = errors
+            .filter(|errors| had_entries || waiting > 0 || errors.build != Build::Alter(Vec::new()))
+            .map(|errors| errors.columns.clone());
+        self.kept_stage = change.keep_stage.then(|| {
             let columns = change.columns().into_iter().map(|column| Column { nullable: true, ..column });
-            let name = change.table.name.kept_stage();
-            (name.clone(), name.name, columns.chain([Column::new("ind_update", Type::TEXT)]).collect())
+            columns.chain([Column::new("ind_update", Type::TEXT)]).collect()
         });
-        for (table, name, columns) in errors.into_iter().chain(kept_stage) {
-            let mut draft = self.format.draft(&name, &columns, self.format.open(&name)?.as_ref())?;
-            staging.bench.all_rows(&table, &columns, &mut |batch| draft.append(&batch.into_rows()?.values))?;
-            self.side_drafts.push(draft);
+    }
+
+    fn publish_sides(&mut self, state: &str) -> Result<()> {
+        let (main, Some(staging)) = (&self.facts.name, &mut self.staging) else { return Ok(()) };
+        let sides = [
+            (main.errors(), error_file::interim_name(main, state), &self.new_errors),
+            (main.kept_stage(), main.kept_stage().name, &self.kept_stage),
+        ];
+        for (table, name, columns) in sides {
+            let Some(columns) = columns else { continue };
+            let mut draft = self.format.draft(&name, columns, self.format.open(&name)?.as_ref())?;
+            staging.bench.all_rows(&table, columns, &mut |batch| draft.append(&batch.into_rows()?.values))?;
+            draft.publish(Some(state))?;
         }
         Ok(())
     }
@@ -312,24 +319,23 @@ impl<F: Format> Load for DatasetLoad<'_, F> {
         }
         bench.added(name, columns, &mut |batch| draft.append(&batch.into_rows()?.values))?;
         self.draft = Some(draft);
-        self.draft_sides(change, applied.waiting)?;
+        self.choose_sides(change, applied.waiting);
         Ok(applied)
     }
 
     fn commit(mut self: Box<Self>, state: &dyn Fn(Identity) -> Result<String>) -> Result<()> {
         // No two commits may have the same state, or interim error rows could not tell which one they belong to.
         let state = state(Identity { registry: jiff::Timestamp::now().to_string(), ..Identity::default() })?;
-        self.side_drafts.drain(..).try_for_each(|draft| draft.publish(Some(&state)))?;
+        let has_errors = self.errors.is_some() || self.new_errors.is_some();
+        let rivals = if has_errors { error_file::rivals(self.format, &self.facts.name) } else { Vec::new() };
+        self.publish_sides(&state)?;
         failpoint("errors written")?;
         self.draft.take().ok_or(Error::Abandoned)?.publish(Some(&state))?;
         failpoint("table published")?;
         // The load has happened, so nothing may stop this, and the next run mends it if it fails.
-        let _ = error_file::settle(
-            self.format,
-            &self.facts.name,
-            Some(&state),
-            &Session { stop: Default::default(), ..self.session.clone() },
-        );
+        let session = Session { stop: Default::default(), ..self.session.clone() };
+        let _ = error_file::settle(self.format, &self.facts.name, &state, &session);
+        let _ = rivals.iter().try_for_each(|rival| self.format.remove(rival));
         Ok(())
     }
 }

@@ -64,6 +64,22 @@ fn a_second_run_is_busy_and_one_from_elsewhere_is_never_overwritten() {
 }
 
 #[test]
+fn a_run_from_elsewhere_does_not_discard_error_rows() {
+    for format in FORMATS {
+        let mut trial = trial(format);
+        trial.table("{mode: merge, on_error: reject, checks: [{not_null: [note]}]}");
+        trial.run("run");
+        trial.source.sql("INSERT INTO t VALUES (3, NULL)");
+        let paused = trial.pause_at("errors written");
+        let mut elsewhere = trial.command("run --json");
+        elsewhere.env("TMPDIR", trial.folder.path()).env("HIGHWATER_FAILPOINT", "errors written=die");
+        assert_eq!(Ran::from(elsewhere.output().unwrap()).code, None);
+        paused.resume().succeeded();
+        assert_eq!(trial.rows("e$_t", &COLUMNS), ["3|NULL"], "{format}");
+    }
+}
+
+#[test]
 fn a_large_file_goes_up_in_parts_on_the_same_condition() {
     let mut trial = trial("parquet");
     trial.source.sql(
