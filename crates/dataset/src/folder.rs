@@ -39,10 +39,10 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// `path` is a folder, or one file with the extension.
+    /// `path` is a folder, or one file. A file that is not there yet is told by its extension.
     pub fn new(path: PathBuf, extension: &'static str) -> Self {
-        let is_file =
-            !extension.is_empty() && path.to_string_lossy().to_lowercase().ends_with(extension) && !path.is_dir();
+        let has_extension = path.to_string_lossy().to_lowercase().ends_with(extension);
+        let is_file = !extension.is_empty() && (path.is_file() || (has_extension && !path.is_dir()));
         match path.parent().filter(|_| is_file) {
             Some(parent) => Self { path: Path::new(".").join(parent), extension, only: Some(path) },
             None => Self { path, extension, only: None },
