@@ -104,6 +104,25 @@ pub fn alter_table(dialect: &OdbcDialect, definition: &Definition, alteration: &
     let (table, name) = (dialect.table(&definition.name), dialect.quote(&column.name));
     let (whole, ty) = (dialect.column_definition(&column), dialect.declaration(&column));
     let reorganize = dialect.literal(&highwater_core::data::Value::text(format!("REORG TABLE {table}")));
-    let parts = [("table", &*table), ("column", &name), ("definition", &whole), ("type", &ty), ("reorg", &reorganize)];
+    let value = widened_value(&name, column.ty);
+    let parts = [
+        ("table", &*table),
+        ("column", &name),
+        ("definition", &whole),
+        ("type", &ty),
+        ("reorg", &reorganize),
+        ("value", &value),
+    ];
     forms.iter().map(|form| fill(form, &parts)).collect()
+}
+
+/// For SQLite, which compares a long decimal as text: old values have to be spelled as new ones will be.
+fn widened_value(name: &str, wider: Type) -> String {
+    let Type::Decimal(16.., scale @ 1..) = wider else { return name.to_owned() };
+    let zeros = "0".repeat(scale as usize);
+    format!(
+        "CASE WHEN typeof({name}) = 'real' THEN printf('%.{scale}f', {name}) \
+         WHEN instr({name}, '.') THEN substr({name} || '{zeros}', 1, instr({name}, '.') + {scale}) \
+         ELSE {name} || '.{zeros}' END"
+    )
 }

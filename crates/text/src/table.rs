@@ -40,9 +40,13 @@ pub struct File {
 }
 
 impl Stretch {
+    fn typed_format(&self) -> Option<FileFormat> {
+        self.format.filter(|format| matches!(format, FileFormat::Parquet | FileFormat::Qvd))
+    }
+
     /// `None` for text.
     pub fn open_typed(&self, open: OpenTyped) -> Result<Option<Box<dyn Snapshot>>> {
-        let Some(format @ (FileFormat::Parquet | FileFormat::Qvd)) = self.format else { return Ok(None) };
+        let Some(format) = self.typed_format() else { return Ok(None) };
         let path = self
             .content
             .path()
@@ -63,10 +67,12 @@ impl Table {
         open_typed: OpenTyped,
         stop: &Stop,
     ) -> Result<Self> {
-        let with_layout = |stretch: Stretch| match stretch.format {
-            Some(FileFormat::Parquet | FileFormat::Qvd) => Ok((stretch, None)),
-            format => syntax::layout(&stretch.name, &stretch.content, format, stretch.is_complete, reading.settings)
-                .map(|layout| (stretch, layout)),
+        let with_layout = |stretch: Stretch| match stretch.typed_format() {
+            Some(_) => Ok((stretch, None)),
+            None => {
+                syntax::layout(&stretch.name, &stretch.content, stretch.format, stretch.is_complete, reading.settings)
+                    .map(|layout| (stretch, layout))
+            }
         };
         let files = stretches.into_iter().map(with_layout).collect::<Result<Vec<_>>>()?;
         let (findings, chunks) = Survey { files: &files, settings: reading.settings, rules: &rules, stop }.run()?;
@@ -75,7 +81,7 @@ impl Table {
         // JSON leaves a key out where delimited text leaves a field empty, so its columns stay.
         let keeps_columns =
             files.iter().all(|(_, layout)| layout.as_ref().is_some_and(|layout| layout.dialect.is_none()));
-        let is_text = files.iter().all(|(_, layout)| layout.is_some());
+        let is_text = files.iter().all(|(stretch, _)| stretch.typed_format().is_none());
         let is_blank = is_text && findings.iter().all(|found| found.columns.is_empty());
         let remembered =
             bookmark.columns.iter().filter(|_| (keeps_columns && !reading.settings.mode().copies_all()) || is_blank);

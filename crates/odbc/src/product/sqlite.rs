@@ -96,7 +96,7 @@ pub const SQLITE: Product = Product {
         create_table: "CREATE TABLE {table} (/* Highwater */ {parts})",
         widen_column: &[
             "ALTER TABLE {table} ADD _highwater_wider {type}",
-            "UPDATE {table} SET _highwater_wider = {column}",
+            "UPDATE {table} SET _highwater_wider = {value}",
             "ALTER TABLE {table} DROP COLUMN {column}",
             "ALTER TABLE {table} RENAME COLUMN _highwater_wider TO {column}",
         ],
