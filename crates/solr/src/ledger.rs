@@ -3,6 +3,7 @@
 //! Its documents use only fields of Solr's default configuration, so anybody can create it from that.
 
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use highwater_core::data::Column;
 use highwater_core::plan::Refusal;
@@ -25,6 +26,8 @@ pub const BODY: &str = "body_t";
 pub const ABSENT: i64 = -1;
 /// Stands for whatever version a document has.
 pub const ANY_VERSION: i64 = 0;
+/// How long Solr may take to create a core.
+const CREATION_TIME: Duration = Duration::from_secs(30);
 
 /// What is known about one core.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -120,7 +123,19 @@ impl Ledger {
 
     fn create(&self, handler: &str, parameters: &Parameters) -> Result<()> {
         let parameters = [&[("action", "CREATE"), ("name", NAME)], parameters].concat();
-        self.index.client.get("admin", handler, &parameters)?.into_json().map(drop)
+        let attempt = || self.index.client.get("admin", handler, &parameters)?.into_json().map(drop);
+        let deadline = Instant::now() + CREATION_TIME;
+        loop {
+            match attempt() {
+                // Another process is at it, and its core answers only once it is done.
+                Err(Error::Database { message, .. })
+                    if message.contains("Already creating") && Instant::now() < deadline =>
+                {
+                    std::thread::sleep(Duration::from_millis(200));
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// A server whose home has no `_default` cannot be sent a configuration, but the loaded core's may do.

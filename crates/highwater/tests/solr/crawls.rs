@@ -41,16 +41,13 @@ fn rows_changed_since_the_last_crawl(source: &Kind) {
 }
 
 fn rows_of_the_last_24_hours(source: &Kind) {
-    let day = if source.is("postgres") { "'1' DAY" } else { "1 DAY" };
-    let settings = format!(
-        "
+    let settings = "
         mode: merge
         query: SELECT id, name FROM item
         delta:
-          keys: SELECT id FROM item WHERE last_modified > NOW() - INTERVAL {day}
-          rows: SELECT id, name FROM item WHERE id = '${{dih.delta.id}}'"
-    );
-    let mut crawl = Crawl::from(source, SolrServer::shared().strict_core(&["name string"]), ITEMS, &settings);
+          keys: SELECT id FROM item WHERE last_modified > NOW() - INTERVAL '1' DAY
+          rows: SELECT id, name FROM item WHERE id = '${dih.delta.id}'";
+    let mut crawl = Crawl::from(source, SolrServer::shared().strict_core(&["name string"]), ITEMS, settings);
     crawl.run("run", "inserted: 2");
     crawl.sql(
         "UPDATE item SET name = 'ONE', last_modified = NOW() WHERE id = 1;
