@@ -25,9 +25,11 @@ fn message(error: &odbc_api::Error) -> String {
 
 /// A lost connection, a deadlock and a server that shuts down may all pass.
 pub fn of_statement(error: &odbc_api::Error, product: &Product) -> Error {
-    let passing =
-        codes(error).is_some_and(|(state, _)| ["08", "40", "57P"].iter().any(|class| state.starts_with(class)));
-    Error::Database { system: product.name, message: message(error), passing }
+    let (message, state) = (message(error), codes(error).map_or("", |(state, _)| state));
+    // Two loads that create PostgreSQL tables at once can pick the same name for a type or an index.
+    let lost_a_race = state == "23505" && message.contains("name_nsp_index");
+    let passing = lost_a_race || ["08", "40", "57P"].iter().any(|class| state.starts_with(class));
+    Error::Database { system: product.name, message, passing }
 }
 
 /// Drivers use the states loosely, so the message has a say too.

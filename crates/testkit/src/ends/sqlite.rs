@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
 use rusqlite::types::ValueRef;
+use rusqlite::{Column, Connection, Row};
 
 use super::{End, Rows};
 
@@ -17,8 +17,9 @@ pub fn create(path: &Path) -> Box<dyn End> {
     Box::new(SqliteEnd { path: path.with_extension("db"), connections: HashMap::new() })
 }
 
-fn spell(value: ValueRef) -> String {
+fn spell(value: ValueRef, is_decimal: bool) -> String {
     match value {
+        ValueRef::Text(text) if is_decimal => super::number(&String::from_utf8_lossy(text)),
         ValueRef::Null => "NULL".to_owned(),
         ValueRef::Integer(int) => int.to_string(),
         ValueRef::Real(float) => float.to_string(),
@@ -40,12 +41,13 @@ impl End for SqliteEnd {
         let connection = self.connections.entry(connection.to_owned()).or_insert_with(|| open().expect("the database"));
         let run = |sql| -> rusqlite::Result<Rows> {
             let mut statement = connection.prepare(sql)?;
-            let count = statement.column_count();
-            statement
-                .query_map([], |row| {
-                    Ok((0..count).map(|column| spell(row.get_ref_unwrap(column))).collect::<Vec<_>>().join("|"))
-                })?
-                .collect()
+            let is_decimal = |column: Column| column.decl_type().is_some_and(|ty| ty.starts_with("DECIMAL_TEXT"));
+            let decimals: Vec<_> = statement.columns().map(is_decimal).collect();
+            let line = |row: &Row| {
+                let values = decimals.iter().enumerate().map(|(place, is)| spell(row.get_ref_unwrap(place), *is));
+                Ok(values.collect::<Vec<_>>().join("|"))
+            };
+            statement.query_map([], line)?.collect()
         };
         super::statements(script).fold(Vec::new(), |_, sql| run(sql).unwrap_or_else(|error| panic!("{sql}: {error}")))
     }

@@ -26,7 +26,7 @@ const SCENES: [(&str, &str); 4] = [
         "That customer signs up, and the order is recycled.",
         "INSERT INTO customers VALUES (999, 'Customer 999', 'c999@example.com', 'PT')",
     ),
-    ("Nothing has changed, so nothing is written.", ""),
+    ("Nothing has changed, so only the `full` table is written.", ""),
 ];
 
 pub(super) fn run(invocation: &Invocation, folder: &Path) -> Result<bool, Failure> {
