@@ -12,12 +12,12 @@ mod web;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use highwater_core::Stop;
 use highwater_core::job::{Job, JobError, TableJob};
 use highwater_core::report::TableReport;
+use highwater_core::{Stop, lock};
 use highwater_engine::Engine;
 
 use board::Board;
@@ -73,11 +73,6 @@ impl Problem {
     fn of(engine: &Engine, error: &highwater_core::Error) -> Self {
         Self::Unavailable(engine.message(error))
     }
-}
-
-/// A thread that panicked has left the board out of date at worst.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Console {

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use highwater_core::Stop;
 use highwater_core::job::{Job, Schedule};
 use highwater_core::report::TableReport;
+use highwater_core::{Stop, lock};
 use highwater_engine::{Engine, TableStatus};
 
 use crate::board::Entry;
-use crate::{Console, PATIENCE, Problem, lock};
+use crate::{Console, PATIENCE, Problem};
 
 const READ_FILE_EVERY: Duration = Duration::from_millis(250);
 /// How often the source is asked for the tables behind a wildcard, and how soon after it did not answer.

@@ -92,6 +92,8 @@ pub struct Field {
     pub original_limits: Limits,
     /// Whether a difference here makes a row count as changed.
     pub compared: bool,
+    /// Two of the source's rows may differ in nothing else that the key has, so no two values may become one.
+    pub identifies: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -184,6 +186,18 @@ impl Change {
 
     pub fn named_fields<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = &'a Field> {
         names.iter().filter_map(|name| self.field(name))
+    }
+
+    pub fn columns_named(&self, names: &[String]) -> Vec<Column> {
+        self.named_fields(names).map(|field| field.column.clone()).collect()
+    }
+
+    pub fn compared_columns(&self) -> Vec<Column> {
+        self.compared_fields().map(|field| field.column.clone()).collect()
+    }
+
+    pub fn identity_columns(&self) -> Vec<Column> {
+        self.identity().iter().map(|field| field.column.clone()).collect()
     }
 
     pub fn compared_fields(&self) -> impl Iterator<Item = &Field> {

@@ -1,6 +1,7 @@
 //! Which rows of a table are meant. Databases render a filter as SQL; files evaluate it on batches.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Bound;
 
@@ -8,7 +9,8 @@ use arrow_array::{BooleanArray, RecordBatch};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Cells, Column, OwnedValue, Type, Value};
+use crate::Result;
+use crate::data::{Cells, Column, OwnedValue, Type, Value, send, whole_digests};
 
 /// All of its conditions at once. The default filter lets every row through.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,11 +75,6 @@ impl Range {
     /// Everything from `from` upwards, and the rows whose cursor is NULL.
     pub fn starting(cursor: &[Column], from: Bound<OwnedValue>) -> Self {
         Self { cursor: cursor.to_vec(), from, to: Bound::Unbounded, nulls: true }
-    }
-
-    /// The same stretch, of the same cursor in another table.
-    pub fn on(&self, cursor: &[Column]) -> Self {
-        Self { cursor: cursor.to_vec(), ..self.clone() }
     }
 
     /// The bounds in one column's kind of value. A bound that cannot be said that way is dropped.
@@ -166,5 +163,15 @@ impl KeySet {
         self.rows.iter().filter_map(move |row| {
             row.iter().zip(&self.columns).map(|(value, column)| value.clone().cast(column.ty, zone)).collect()
         })
+    }
+
+    /// The [`whole_digests`] of the typed rows.
+    pub fn digests(&self, zone: &TimeZone) -> Result<HashSet<u128>> {
+        let mut digests = HashSet::new();
+        send(&self.columns, self.typed_rows(zone), &mut |batch| {
+            digests.extend(whole_digests(&batch.into_rows()?.values, &self.columns));
+            Ok(())
+        })?;
+        Ok(digests)
     }
 }

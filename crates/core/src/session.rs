@@ -16,6 +16,8 @@ pub struct Session {
     pub timezone: Option<TimeZone>,
     /// Where a target may have work done that is larger than so many rows.
     pub cluster: Option<(Arc<dyn Cluster>, u64)>,
+    /// A connector opens no connection that it can do without once it has so many.
+    pub max_connections: usize,
 }
 
 impl Session {

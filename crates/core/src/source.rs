@@ -114,7 +114,7 @@ pub struct Clock {
     /// The source's time when the reader was opened, in the session's zone or else the source's own.
     pub now: ZonedDateTime,
     /// Set where open transactions cannot be seen: the time up to which commits have arrived. On a replica it
-    /// lies before `now`.
+    /// lies before `now`, and is the epoch if the replica cannot tell.
     pub blind_after: Option<Timestamp>,
 }
 

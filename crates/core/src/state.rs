@@ -60,7 +60,7 @@ pub struct Stream {
     pub equal_at: Option<(String, String)>,
     /// The key of the row with the highest value. Looking that row up spares a scan for the maximum.
     pub witness: Vec<OwnedValue>,
-    /// The last run left the table empty on purpose, so the next one is no first load.
+    /// The last run brought no rows. If the table is empty, that run may have left it so on purpose.
     pub left_empty: bool,
     /// Where a window starts that was cleared for an outside program, until the program has succeeded.
     /// NULL stands for the whole table.

@@ -92,7 +92,7 @@ pub trait Load {
 
     fn prepare(&mut self, change: &Change) -> Result<()>;
 
-    /// Stages rows. `columns` is [`Change::stage_columns`], or a selection from it that leaves the rest NULL.
+    /// Stages rows. `columns` is [`Change::stage_columns`], or [`Change::columns`] for rows that are direct or undecoded.
     fn write(&mut self, change: &Change, columns: &[Column], batches: &mut Batches) -> Result<()>;
 
     /// Settles which staged rows count, and which are broken.

@@ -15,7 +15,8 @@ pub struct Transaction {
     pub id: String,
     /// What an operator needs to find it.
     pub description: String,
-    /// Prepared for a two-phase commit, which gave it a new id.
+    /// It may have been seen under another id: PostgreSQL gives a new one when a transaction is prepared for a
+    /// two-phase commit, and MySQL at its first write.
     pub prepared: bool,
 }
 

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
 use highwater_core::source::Place;
-use highwater_core::{AtPath, Result, failpoint, name};
-use highwater_sqlite::FileLock;
+use highwater_core::{AtPath, FileLock, Result, failpoint, name};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 /// What would let a table's name leave the folder.

@@ -18,6 +18,11 @@ pub trait Format: Storage + Send + Sync {
 
     fn place(&self) -> Place;
 
+    /// With its dot. Empty where a table is a folder.
+    fn extension(&self) -> &'static str {
+        ""
+    }
+
     /// Fails if the folder is not there.
     fn tables(&self) -> Result<Vec<String>>;
 

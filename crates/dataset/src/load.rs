@@ -108,10 +108,10 @@ impl<F: Format> DatasetLoad<'_, F> {
 
     /// Decides which tables are published beside the main one.
     fn choose_sides(&mut self, change: &Change, waiting: u64) {
-        let had_entries = self.view(Shelf::Errors).is_none_or(|view| view.row_count() > 0);
+        let is_missing_or_filled = self.view(Shelf::Errors).is_none_or(|view| view.row_count() > 0);
         let errors = change.errors.as_ref().map(|errors| &errors.definition);
         self.new_errors = errors
-            .filter(|errors| had_entries || waiting > 0 || errors.build != Build::Alter(Vec::new()))
+            .filter(|errors| is_missing_or_filled || waiting > 0 || errors.build != Build::Alter(Vec::new()))
             .map(|errors| errors.columns.clone());
         self.kept_stage = change.keep_stage.then(|| change.kept_columns());
     }

@@ -5,10 +5,10 @@ use std::sync::mpsc::sync_channel;
 
 use arrow_array::{Int64Array, RecordBatch};
 use arrow_buffer::BooleanBuffer;
-use highwater_core::data::{Cells, Column, Limits, cast_array, record_batch};
-use highwater_core::{Error, Result, Session};
+use highwater_core::data::{Cells, Column, Limits, cast_array, record_batch, whole_digests};
+use highwater_core::{Error, Result, Session, cores};
 
-use crate::scan::{View, whole_digests};
+use crate::scan::View;
 use crate::span::Span;
 
 /// Two megabytes. Up to a million staged rows, few rows are lent in vain; past that, more and more.
@@ -84,7 +84,7 @@ pub fn candidates(view: &View, probes: &[Probe], columns: &[Column], sink: &mut 
         start += size;
     }
     searches.retain(|search| !search.probes.is_empty());
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(searches.len()).min(MOST_THREADS);
+    let threads = cores().min(searches.len()).min(MOST_THREADS);
     let Some(snapshot) = view.snapshot.shared().filter(|_| threads > 1) else {
         return searches.iter().try_for_each(|search| search.run(view, columns, sink));
     };

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use arrow_array::{BooleanArray, RecordBatch, new_null_array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use highwater_core::data::{
-    Batch, Cells, Column, ColumnBuilder, Limits, OwnedValue, Rows, Sink, Value, cast_array, digests, record_batch,
+    Batch, Cells, Column, Limits, OwnedValue, Rows, Sink, Value, cast_array, record_batch, whole_digests,
 };
 use highwater_core::filter::{Filter, KeySet};
 use highwater_core::variable::Variables;
@@ -161,14 +161,7 @@ impl View<'_> {
         let segments = (0..self.snapshot.segments().len()).rev();
         let segments = segments.filter(|&at| self.bounds(at, &columns[0]).is_none_or(|bounds| beats_top(&bounds.high)));
         self.read_segments(segments, columns, filter, variables, &mut |batch| {
-            let values = batch.into_rows()?.values;
-            let cells = Cells::of(&values, columns);
-            let candidates = (0..values.num_rows()).filter(|&row| !cells[0].get(row).is_null());
-            let best = candidates
-                .reduce(|best, row| if is_below(&cells[0].get(best), &cells[0].get(row)) { row } else { best });
-            if let Some(row) = best.filter(|&row| beats_top(&cells[0].get(row))) {
-                top.replace(Some(cells.iter().map(|cells| cells.get(row).into_owned()).collect()));
-            }
+            batch.into_rows()?.raise(&mut top.borrow_mut(), columns);
             Ok(())
         })?;
         Ok(top.into_inner())
@@ -184,16 +177,9 @@ struct Keys<'a> {
 impl<'a> Keys<'a> {
     fn new(keys: &'a KeySet, session: &Session) -> Result<Self> {
         let (columns, zone) = (&keys.columns[..], session.zone());
-        let mut builders: Vec<_> =
-            columns.iter().map(|column| ColumnBuilder::new(column.ty, keys.rows.len())).collect();
-        let (mut span, mut count) = (Span::of(&columns[0]), 0);
-        for mut row in keys.typed_rows(&zone) {
-            builders.iter_mut().zip(&row).for_each(|(builder, value)| builder.push(value));
-            span.cover(row.swap_remove(0));
-            count += 1;
-        }
-        let batch = record_batch(columns, builders.iter_mut().map(ColumnBuilder::finish).collect(), count)?;
-        Ok(Self { columns, digests: whole_digests(&batch, columns).into_iter().collect(), span })
+        let mut span = Span::of(&columns[0]);
+        keys.typed_rows(&zone).for_each(|mut row| span.cover(row.swap_remove(0)));
+        Ok(Self { columns, digests: keys.digests(&zone)?, span })
     }
 
     fn mask(&self, rows: &RecordBatch) -> BooleanArray {
@@ -203,8 +189,4 @@ impl<'a> Keys<'a> {
             .collect::<BooleanBuffer>()
             .into()
     }
-}
-
-pub fn whole_digests(rows: &RecordBatch, columns: &[Column]) -> Vec<u128> {
-    digests(rows, columns, &(0..columns.len()).collect::<Vec<_>>())
 }

@@ -39,7 +39,9 @@ impl<F: Format> DatasetReader<'_, F> {
     }
 
     fn find(&self, written: &str) -> Result<(String, F::Snapshot)> {
-        let names = [written, written.rsplit_once('.').map_or(written, |(stem, _)| stem)];
+        let is_extension =
+            |(_, end): &(&str, &str)| name::same_ignoring_case(&format!(".{end}"), self.format.extension());
+        let names = [written, written.rsplit_once('.').filter(is_extension).map_or(written, |(stem, _)| stem)];
         let alike =
             self.format.tables_where(&|table| names.iter().any(|name| name::same_ignoring_case(table, name)))?;
         let name =

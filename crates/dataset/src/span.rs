@@ -24,14 +24,15 @@ pub struct Span {
 
 impl Span {
     pub fn of(column: &Column) -> Self {
-        let is_unordered = matches!(column.ty, Type::Float32 | Type::Float64 | Type::Numeric);
-        Self { column: column.clone(), stretches: Vec::new(), has_null: false, is_unordered }
+        Self { column: column.clone(), stretches: Vec::new(), has_null: false, is_unordered: false }
     }
 
     pub fn cover(&mut self, value: Value) {
         if value.is_null() {
             self.has_null = true;
-        } else if self.is_unordered || value.compare(&value).is_none() {
+        } else if matches!(self.column.ty, Type::Float32 | Type::Float64 | Type::Numeric)
+            || value.compare(&value).is_none()
+        {
             self.is_unordered = true;
         } else {
             self.stretches.push((value.clone().into_owned(), value.into_owned()));

@@ -1,6 +1,6 @@
 //! Incoming rows on the embedded SQLite, beside the stored rows that they may touch.
 
-use highwater_core::change::{Change, Rule, Verdict};
+use highwater_core::change::{Change, Rule, Verdict, stage};
 use highwater_core::data::{Batch, Batches, Column};
 use highwater_core::filter::Filter;
 use highwater_core::name::{Suggestion, TableName};
@@ -17,7 +17,7 @@ pub struct Staging<S> {
     pub bench: Workbench,
     /// The change as the workbench sees it.
     pub change: Change,
-    /// Look for rows in the table itself.
+    /// Look for rows in the table itself. The first goes by what tells rows apart.
     probes: Vec<Probe>,
     parents: Vec<Parent<S>>,
     session: Session,
@@ -57,7 +57,7 @@ impl<S: Snapshot> Staging<S> {
             };
             Ok(Probe::new(staged.to_vec(), stored.iter().map(find).collect::<Result<_, _>>()?))
         };
-        let identity: Vec<_> = change.identity().iter().map(|field| field.column.name.clone()).collect();
+        let identity = Column::names(&change.identity_columns());
         let own = &change.table.columns;
         let (mut probes, mut parents) = (vec![probe(&identity, &identity, own)?], Vec::<Parent<_>>::new());
         for check in &change.checks {
@@ -89,7 +89,10 @@ impl<S: Snapshot> Staging<S> {
         let Self { bench, change, probes, parents, session } = self;
         let mut noted = batches.map(|batch| {
             let rows = batch?.into_rows()?;
-            let mut all = probes.iter_mut().chain(parents.iter_mut().flat_map(|parent| &mut parent.probes));
+            // With no key, only a removal looks for the row that it equals.
+            let has_intents = rows.values.column_by_name(stage::INTENT).is_some_and(|it| it.null_count() < it.len());
+            let own = probes.iter_mut().skip(usize::from(change.key.is_empty() && !has_intents));
+            let mut all = own.chain(parents.iter_mut().flat_map(|parent| &mut parent.probes));
             all.try_for_each(|probe| probe.note(&rows.values, columns, session))?;
             Ok(Batch::Rows(rows))
         });
@@ -120,9 +123,11 @@ impl<S: Snapshot> Staging<S> {
 
 fn open_parent<F: Format>(format: &F, parent: &TableName) -> Result<F::Snapshot> {
     let name = parent.to_string();
+    // A target that is one file opens that under any name.
+    let is_listed = !format.tables_where(&|table| table == name.trim_suffix(format.extension()))?.is_empty();
     match format.open(&name)? {
-        Some(snapshot) => Ok(snapshot),
-        None => Err(Error::NoSuchTable {
+        Some(snapshot) if is_listed => Ok(snapshot),
+        _ => Err(Error::NoSuchTable {
             place: "the target".to_owned(),
             suggestion: Suggestion::among(&name, format.tables()?),
             name,

@@ -124,7 +124,7 @@ impl Version {
         sink: &mut Sink,
     ) -> Result<()> {
         let name = decoded(&file.add.path);
-        let parquet = ParquetFile::of(self.home.open(&name)?)?.in_microseconds()?;
+        let parquet = ParquetFile::of(self.home.open(&name)?)?;
         if parquet.segments().iter().sum::<u64>() != file.stored_rows {
             return Err(self.home.damaged(&name, "it does not have as many rows as the log says"));
         }

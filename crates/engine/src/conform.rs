@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Int16Array, RecordBatch, StringArray, new_null_array};
+use arrow_buffer::BooleanBuffer;
 use highwater_core::change::{BrokenRow, Change, Feed, Field, Intent, RowLabel, errors};
 use highwater_core::data::{Cells, Column, ColumnBuilder, Limits, Rows, Type, Value, cast_array, record_batch};
 use highwater_core::reading::{RANK_COLUMN, WELL_FORMED};
@@ -79,7 +80,10 @@ impl<'a> Conform<'a> {
                 (_, None) => (new_null_array(&field.column.ty.arrow(), rows), field.column.ty),
             };
             let sent = Cells::new(&array, from);
-            let (mut converted, misfits) = cast_array(&array, from, field.column.ty, &field.limits, self.zone);
+            let (mut converted, mut misfits) = cast_array(&array, from, field.column.ty, &field.limits, self.zone);
+            if field.identifies && matches!((from, field.column.ty), (Type::Instant(_), Type::Timestamp(_))) {
+                converted = self.without_repeated_hour(&sent, &converted, field.column.ty, &mut misfits)?;
+            }
             let (name, ty) = (&field.column.name, field.column.ty);
             let misfit =
                 |row| format!("`{name}` is {}, which the target's {ty} column cannot hold", sent.get(row).shown());
@@ -156,6 +160,25 @@ impl<'a> Conform<'a> {
         };
         let columns: Vec<_> = places.iter().map(|&place| self.change.fields[place].column.clone()).collect();
         record_batch(&columns, places.iter().map(convert).collect(), listed.num_rows())
+    }
+
+    /// When the clocks go back, two instants have one time of day. As a key it stands for the first, so the second is
+    /// a misfit.
+    fn without_repeated_hour(
+        &self,
+        sent: &Cells,
+        times: &ArrayRef,
+        ty: Type,
+        misfits: &mut Vec<usize>,
+    ) -> Result<ArrayRef> {
+        let cells = Cells::new(times, ty);
+        let is_second = |row| {
+            let first = cells.get(row).non_null().and_then(|time| time.cast(Type::INSTANT, self.zone));
+            first.is_some_and(|first| first != sent.get(row))
+        };
+        let seconds = BooleanBuffer::collect_bool(times.len(), is_second);
+        misfits.extend(seconds.set_indices());
+        Ok(arrow_select::nullif::nullif(times, &seconds.into())?)
     }
 
     fn intents(&self, values: &RecordBatch) -> Int16Array {

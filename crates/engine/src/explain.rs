@@ -54,6 +54,9 @@ fn explain(plan: Plan, reader: &dyn Reader, load: &dyn Load) -> Result<TablePlan
     for step in &plan.steps {
         source_sql.extend(match step {
             Step::Load(selection) => vec![reader.explain(selection)?],
+            Step::FetchRivals(_) => {
+                vec![note("where a NULL cursor would overwrite a value, the key's other rows are read")]
+            }
             Step::Reconcile(step) => {
                 removes |= !matches!(step.missing, Missing::Keep);
                 let reach = match &step.reach {

@@ -21,8 +21,8 @@ mod table;
 mod timeline;
 mod watch;
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
 
 use highwater_core::cluster::Cluster;
 use highwater_core::job::{Job, TableJob};
@@ -30,7 +30,7 @@ use highwater_core::plan::Request;
 use highwater_core::report::{Event, Observer, TableReport};
 use highwater_core::source::Source;
 use highwater_core::target::Target;
-use highwater_core::{Result, Session, Stop};
+use highwater_core::{Result, Session, Stop, lock};
 
 pub use explain::TablePlan;
 pub use history::{Action, History, Run};
@@ -52,11 +52,6 @@ pub struct Engine<'a> {
     pub cluster: Option<Arc<dyn Cluster>>,
 }
 
-/// A thread that panics takes the run down with it, so what it left behind is never used.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// One table's place in a run.
 struct Turn<'a> {
     engine: &'a Engine<'a>,
@@ -67,11 +62,18 @@ struct Turn<'a> {
     spare_connections: &'a AtomicUsize,
     /// A removal that another table's rows hold up can wait until that table has run.
     may_defer: bool,
+    /// An earlier attempt was wrong to presume that no key comes twice.
+    needs_settling: AtomicBool,
 }
 
 impl Engine<'_> {
     fn session(&self, stop: &Stop) -> Session {
-        Session { stop: stop.clone(), timezone: self.job.timezone.clone(), cluster: None }
+        Session {
+            stop: stop.clone(),
+            timezone: self.job.timezone.clone(),
+            cluster: None,
+            max_connections: self.job.max_connections,
+        }
     }
 
     /// The job's tables. The source is asked only if there is a wildcard.
@@ -102,6 +104,7 @@ impl Engine<'_> {
             stop: &stop,
             spare_connections: &spare_connections,
             may_defer,
+            needs_settling: AtomicBool::new(false),
         };
 
         let outcomes = Mutex::new(Vec::new());
@@ -111,7 +114,7 @@ impl Engine<'_> {
                 if !outcome.is_deferred {
                     (self.observer)(Event::Finished(&outcome.report));
                 }
-                outcomes.lock().iter_mut().for_each(|outcomes| outcomes.push((ticket.place, outcome.clone())));
+                lock(&outcomes).push((ticket.place, outcome));
             }
             spare_connections.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         };

@@ -1,7 +1,7 @@
 //! Settles one row of an error table by hand: mended and judged again, or discarded.
 
 use highwater_core::change::{Change, Intent, errors};
-use highwater_core::data::{BatchBuilder, Column, OwnedValue, Sink, Type, Value};
+use highwater_core::data::{Column, OwnedValue, Type, Value, send};
 use highwater_core::filter::{Filter, KeySet};
 use highwater_core::job::{CheckSetting, List, Mode, OnError, Settings, TableJob};
 use highwater_core::name::{TableName, fingerprint, same_ignoring_case};
@@ -63,14 +63,17 @@ impl Engine<'_> {
             Remedy::Discard => Vec::new(),
         };
 
+        let same_state = |identity| TableState { identity, ..state.clone() }.to_text();
+        load.fall_back_on(&same_state)?;
         load.prepare(change)?;
         let conform = Conform::of_target(change, &columns, Intent::Recycled, zone);
         send(&columns, mended, &mut |batch| {
             load.write(change, &conform.columns, &mut [conform.apply(batch.into_rows()?).map(Into::into)].into_iter())
         })?;
-        load.judge(change)?;
+        let verdict = load.judge(change)?;
+        load.deliver(change, verdict, &|_| Ok(()))?;
         let applied = load.apply(change)?;
-        load.commit(&|identity| TableState { identity, ..state.clone() }.to_text())?;
+        load.commit(&same_state)?;
         Ok(applied.inserted + applied.updated + applied.unchanged > 0)
     }
 }
@@ -113,16 +116,6 @@ fn change_from_errors(
     let context = Context { job, request, clock, target: load.facts(), storage: load.storage(), standing: &standing };
     let table = SourceTable { columns: columns.collect(), ..SourceTable::default() };
     Ok(context.plan(Some(&Described { table, followed: None, versions: None, delta: None, deletes: None }))?.change)
-}
-
-/// Sends rows whose values have their columns' types.
-pub(crate) fn send(columns: &[Column], rows: impl IntoIterator<Item = Vec<OwnedValue>>, sink: &mut Sink) -> Result<()> {
-    let mut batch = BatchBuilder::new(columns);
-    for row in rows {
-        row.iter().enumerate().for_each(|(place, value)| batch.push(place, value));
-        batch.end_row(0, sink)?;
-    }
-    batch.finish(sink)
 }
 
 /// There are several where a table with no key had equal rows rejected.

@@ -22,7 +22,7 @@ impl Turn<'_> {
         stop: &Stop,
     ) -> Result<Box<dyn Load + '_>> {
         cleared.commit(&|identity| plan.progress.unfilled(plan.resume_point.clone(), identity).to_text())?;
-        let session = Session { stop: stop.clone(), timezone: Some(clock.now.time_zone().clone()), cluster: None };
+        let session = Session { timezone: Some(clock.now.time_zone().clone()), ..self.engine.session(stop) };
         let open = |access| self.engine.target.open(&self.table.target, access, &session);
         let reservation = open(Access::Reserve)?;
         // Standard output is kept for the report.

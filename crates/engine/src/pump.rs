@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use highwater_core::data::{Batch, Batches, Sink};
 use highwater_core::source::{Reader, Selection, Source};
-use highwater_core::{Error, Result, Session};
+use highwater_core::{Error, Result, Session, cores};
 
 /// Each batch is bounded in bytes, so this bounds the queue.
 const QUEUED_BATCHES: usize = 4;
@@ -42,10 +42,6 @@ impl Drop for Loan<'_> {
     fn drop(&mut self) {
         self.from.fetch_add(self.count, SeqCst);
     }
-}
-
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 impl Pump<'_> {

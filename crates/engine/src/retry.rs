@@ -9,7 +9,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Each restart follows from something learnt for good, so a few are enough unless the source keeps changing.
 const MOST_RESTARTS: u32 = 4;
 
-/// An attempt leaves nothing behind when it fails, so it can simply be made again.
+/// A failed attempt leaves nothing that the next cannot carry on from, so it can simply be made again.
 pub fn persist<T>(
     retries: u32,
     stop: &Stop,

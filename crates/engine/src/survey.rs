@@ -52,7 +52,7 @@ impl Engine<'_> {
             clock = Clock { blind_after: clock.blind_after.map(|_| now.timestamp()), now };
         }
         let cluster = self.cluster.clone().map(|cluster| (cluster, table.settings.part_rows()));
-        let target_session = Session { stop: stop.clone(), timezone: Some(clock.now.time_zone().clone()), cluster };
+        let target_session = Session { timezone: Some(clock.now.time_zone().clone()), cluster, ..self.session(stop) };
         Ok(Ends {
             load: self.target.open(&table.target, access, &target_session)?,
             target_session,

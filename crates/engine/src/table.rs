@@ -1,5 +1,6 @@
 //! One table's run, from the lock to the commit.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use highwater_core::change::{Applied, Build, Change, OnMatch, Verdict};
@@ -42,7 +43,7 @@ impl<'a> Turn<'a> {
         let mut attempt = || retry::persist(retries, &stop, &on_retry, || self.attempt(&stop, &mut outcome));
         // Filling new columns and taking rows back each come before the load proper, in a commit of their own.
         let result = (0..3).map(|_| attempt()).find(|result| !matches!(result, Ok(Some(Sequel::Load))));
-        if let Some(Err(error)) = result {
+        if let Err(error) = result.unwrap_or_else(|| Err(Error::Restart("the source keeps changing".to_owned()))) {
             outcome.report.status = if matches!(error, Error::Busy) { Status::Busy } else { Status::Failed };
             outcome.report.error = Some(self.engine.message(&error));
             outcome.is_deferred = false;
@@ -66,6 +67,9 @@ impl<'a> Turn<'a> {
         let (mut stream, warnings) = look_before_reading(&plan, ends.reader.as_mut(), stop)?;
         outcome.report.warn(warnings);
         let parts = self.divide(&mut plan, &mut stream, &mut ends)?;
+        if parts.is_none() && !self.needs_settling.load(Relaxed) {
+            plan.presume_distinct_keys();
+        }
         let is_big = expected_rows.is_some_and(|rows| rows > self.table.settings.part_rows());
         if engine.cluster.is_some() && is_big && parts.is_none() {
             outcome.report.warn([NOT_DIVIDED.to_owned()]);
@@ -117,6 +121,13 @@ impl<'a> Turn<'a> {
         }
         tolerate(&verdict, plan.tolerance, offered)?;
         let verdict = load.deliver(change, verdict, &|verdict| tolerate(verdict, plan.tolerance, offered))?;
+        let only_fills = matches!(change.on_match, OnMatch::Fill(_));
+        if let Some(row) = verdict.first_broken.as_ref().filter(|_| only_fills) {
+            let count = verdict.broken;
+            report.warn([format!(
+                "{count} rows keep NULL in the new columns. Mend them in the source. The first: {row}"
+            )]);
+        }
         let source_version = plan.progress.source_version.as_ref().filter(|_| verdict.still_referenced.is_none());
         if let Some(row) = verdict.still_referenced {
             match (self.may_defer, plan.tolerance) {
@@ -124,8 +135,8 @@ impl<'a> Turn<'a> {
                 (false, Tolerance::None) => return Err(Error::StillReferenced(row.into())),
                 (false, _) => report.warn([Error::StillReferenced(row.into()).to_string()]),
             }
-            // The resume point stays, so that the removal is read again.
-            stream = plan.progress.stream.clone();
+            // The removal has to be read again.
+            stream = plan.progress.to_be_redone();
         }
 
         let mut applied = load.apply(change)?;
@@ -134,7 +145,7 @@ impl<'a> Turn<'a> {
             applied = Applied { inserted: adopted + applied.inserted - applied.deleted, ..Applied::default() };
             counts.unchanged = 0;
         }
-        let rejected = if matches!(change.on_match, OnMatch::Fill(_)) { 0 } else { verdict.broken };
+        let rejected = if only_fills { 0 } else { verdict.broken };
         counts += Counts {
             read: 0,
             inserted: applied.inserted,
@@ -189,9 +200,9 @@ fn tolerate(verdict: &Verdict, tolerance: Tolerance, read: u64) -> Result<()> {
     let Some(first) = verdict.first_broken.clone().map(Box::new) else { return Ok(()) };
     match tolerance {
         Tolerance::None => Err(Error::BrokenRows { first, others: verdict.broken - 1 }),
-        Tolerance::Up(limit) if !limit.allows(verdict.broken, read) => {
+        Tolerance::UpTo(limit) if !limit.allows(verdict.broken, read) => {
             Err(Error::TooManyErrors { count: verdict.broken, limit: limit.to_string(), first })
         }
-        Tolerance::Up(_) | Tolerance::Any => Ok(()),
+        Tolerance::UpTo(_) | Tolerance::Any => Ok(()),
     }
 }

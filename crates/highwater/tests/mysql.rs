@@ -218,3 +218,50 @@ fn a_server_that_forbids_local_files_in_another_zone() {
     trial.target.sql("SET GLOBAL local_infile = 1");
     trial.attempt("run").failed_saying("Highwater sends none");
 }
+
+#[test]
+fn a_replica_that_is_stopped_does_not_count_as_caught_up() {
+    let primary = MysqlServer::start(&["--log-bin=log", "--server-id=1"]);
+    let replica = MysqlServer::start(&["--server-id=2", "--read-only"]);
+    let mut copy = MysqlEnd::on(&replica);
+    let mut trial =
+        Trial { source: Box::new(MysqlEnd::on(&primary)), ..Trial::new(ends::kind("sqlite"), ends::kind("sqlite")) };
+    trial.source.sql(
+        "RESET MASTER;\nCREATE TABLE t (id INTEGER PRIMARY KEY, ts DATETIME);\nINSERT INTO t VALUES (1, NOW() - INTERVAL 1 DAY)",
+    );
+    copy.sql(&format!(
+        "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {}, MASTER_USER = 'root'",
+        primary.port
+    ));
+    let tables = json!({ "t": { "mode": "merge", "cursor": "ts", "since": "last_run" } });
+    trial.job(&json!({ "source": copy.url(), "tables": tables }));
+    let mut catch_up_and_stop = |trial: &mut Trial| {
+        let position = trial.source.sql("SELECT @@gtid_binlog_pos").concat();
+        assert_eq!(copy.sql(&format!("START SLAVE;\nSELECT MASTER_GTID_WAIT('{position}', 60)")), ["0"]);
+        copy.sql("STOP SLAVE");
+    };
+    catch_up_and_stop(&mut trial);
+    // As if it had been committed an hour ago, with replication down since.
+    trial.source.sql("INSERT INTO t VALUES (2, NOW() - INTERVAL 1 HOUR)");
+    trial.run("run");
+    catch_up_and_stop(&mut trial);
+    trial.run("run");
+    assert_eq!(trial.rows("t", &["id"]), ["1", "2"]);
+}
+
+#[test]
+fn a_row_that_another_database_refers_to_stays() {
+    let (target, mut other) = (MysqlEnd::mariadb(), MysqlEnd::mariadb());
+    let child = format!(
+        "CREATE TABLE child (p INTEGER, FOREIGN KEY (p) REFERENCES {}.t (id));\nINSERT INTO child VALUES (2)",
+        target.database
+    );
+    let mut trial = Trial { target: Box::new(target), ..Trial::new(ends::kind("sqlite"), ends::kind("sqlite")) };
+    trial.source.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, up INTEGER);\nINSERT INTO t VALUES (1, NULL), (2, 1)");
+    trial.target.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, up INTEGER, FOREIGN KEY (up) REFERENCES t (id))");
+    trial.table("{mode: mirror}");
+    trial.run("run");
+    other.sql(&child);
+    trial.source.sql("DELETE FROM t WHERE id = 2");
+    trial.attempt("run").failed_saying("rows of `child` still refer to it");
+}

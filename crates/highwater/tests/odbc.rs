@@ -33,6 +33,15 @@ fn there_and_back(script: &str, rows: u64) {
 }
 
 #[test]
+fn text_with_no_bound_arrives_whole_in_blocks() {
+    there_and_back(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, none TEXT);
+         INSERT INTO t SELECT n, repeat('😀', n % 500) FROM generate_series(1, 3000) n",
+        3000,
+    );
+}
+
+#[test]
 fn long_text_and_bytes_are_never_cut() {
     // Around the sizes of the buffers, with letters that take two units so that some straddle an edge.
     there_and_back(

@@ -8,13 +8,13 @@ use arrow_array::RecordBatch;
 use highwater_core::change::{BrokenRow, Intent, RowLabel, stage};
 use highwater_core::data::{BATCH_BYTES, Batches, Cells, Column, Type, Value};
 use highwater_core::{Error, Result};
-use highwater_sql::{SEQUENCE, STAGE};
+use highwater_sql::{SEQUENCE, STAGE, list};
 
 use crate::array::{self, Array};
 use crate::client::{Client, Row};
 use crate::dialect::{offset_in, quote};
 use crate::encode::{self, string};
-use crate::{fault, list, types};
+use crate::{fault, types};
 
 /// Warnings that are about the statement, not its rows: it is deprecated, or unsafe for the binary log.
 const HARMLESS: [&str; 2] = ["1287", "1592"];
@@ -170,7 +170,8 @@ impl Bulk<'_> {
         let cells = Cells::of(&piece.batch, self.columns);
         let mut marks = Vec::new();
         for warning in warnings.iter().filter(|warning| !HARMLESS.contains(&warning.text(1))) {
-            let (row, place) = self.locate(warning, piece).ok_or_else(|| fault::unfit(warning.text(2).to_owned()))?;
+            let (row, place) =
+                self.locate(warning, piece).ok_or_else(|| fault::unfit(format!("MySQL warns: {}", warning.text(2))))?;
             let name = &self.columns[place].name;
             let check = format!("fits({name})");
             let message =

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use arrow_array::{BooleanArray, RecordBatch};
 use highwater_core::Result;
-use highwater_core::data::{Column, ColumnBuilder, Rows, Sink, digests, record_batch};
+use highwater_core::data::{Column, Rows, Sink, digests};
 use highwater_core::filter::{KeySet, Range};
 use highwater_core::source::{Origin, Selection};
 use highwater_core::variable::Variable;
@@ -52,7 +52,7 @@ pub fn read(
         of(&selection.origin).into_iter().flat_map(Variable::mentioned_in).any(|used| used.is_lower_bound());
     let range =
         filter.range.clone().map(|range| if bounds_itself { Range { from: Bound::Unbounded, ..range } } else { range });
-    let keys = filter.keys.iter().map(|keys| Ok((keys, key_digests(keys, zone)?))).collect::<Result<Vec<_>>>()?;
+    let keys = filter.keys.iter().map(|keys| Ok((keys, keys.digests(zone)?))).collect::<Result<Vec<_>>>()?;
     let columns: Vec<_> = selection.columns.iter().chain(filter.columns()).cloned().collect();
     let wanted: Vec<_> = (0..selection.columns.len()).collect();
     Decoder { columns: &columns, ..*decoder }.stream(client, call, true, &mut |batch| {
@@ -67,17 +67,6 @@ pub fn read(
         }
         sink(Rows { values: rows.values.project(&wanted)?, ..rows }.into())
     })
-}
-
-fn key_digests(keys: &KeySet, zone: &TimeZone) -> Result<HashSet<u128>> {
-    let rows: Vec<_> = keys.typed_rows(zone).collect();
-    let array = |(place, column): (usize, &Column)| {
-        let mut builder = ColumnBuilder::new(column.ty, rows.len());
-        rows.iter().for_each(|row| builder.push(&row[place]));
-        builder.finish()
-    };
-    let batch = record_batch(&keys.columns, keys.columns.iter().enumerate().map(array).collect(), rows.len())?;
-    Ok(digests(&batch, &keys.columns, &Vec::from_iter(0..keys.columns.len())).into_iter().collect())
 }
 
 fn is_among(rows: &RecordBatch, columns: &[Column], keys: &KeySet, known: &HashSet<u128>) -> BooleanArray {

@@ -6,11 +6,12 @@ use highwater_core::data::Column;
 use highwater_core::name::{self, TableName};
 use highwater_core::target::TargetTable;
 use highwater_sql::lexer::{self, Syntax};
+use highwater_sql::list;
 
 use crate::client::{Client, Row};
 use crate::dialect::quote;
 use crate::encode::string;
-use crate::{SYSTEM, list, types};
+use crate::{SYSTEM, types};
 
 pub struct Entry {
     pub name: TableName,
@@ -67,11 +68,20 @@ pub fn table(client: &mut Client, table: &TableName) -> Result<TargetTable> {
 
 pub fn table_with_constraints(client: &mut Client, table: &TableName) -> Result<TargetTable> {
     let ([columns, indexes], is_mariadb) = (table_queries(table), client.server.is_mariadb);
-    let (checks, keys) = (checks_query(table, is_mariadb), keys_query(table.schema.as_deref().unwrap_or_default()));
+    let (checks, keys) =
+        (checks_query(table, is_mariadb), keys_query(&in_database(table.schema.as_deref().unwrap_or_default())));
     let [columns, indexes, checks, keys] = client.ask_each([&columns, &indexes, &checks, &keys])?;
     let mut described = table_from(&columns, &indexes);
     described.checks = checks.iter().map(|row| check(row, &described.columns, is_mariadb)).collect();
     described.foreign_keys = keys_from(&keys).filter(|key| key.child == *table || key.parent == *table).collect();
+    // Such a table is written with the server's checks off, which is worth a search of every database for children.
+    if described.foreign_keys.iter().any(|key| key.child == key.parent) {
+        let (schema, name) = (string(table.schema.as_deref().unwrap_or_default()), string(&table.name));
+        let elsewhere = format!(
+            "TABLE_SCHEMA <> {schema} AND REFERENCED_TABLE_SCHEMA = {schema} AND REFERENCED_TABLE_NAME = {name}"
+        );
+        described.foreign_keys.extend(keys_from(&client.run(&keys_query(&elsewhere))?.rows));
+    }
     Ok(described)
 }
 
@@ -127,15 +137,18 @@ fn index(parts: &[Row]) -> Index {
 
 /// The foreign keys of one database's tables.
 pub fn foreign_keys(client: &mut Client, database: &str) -> Result<Vec<ForeignKey>> {
-    Ok(keys_from(&client.run(&keys_query(database))?.rows).collect())
+    Ok(keys_from(&client.run(&keys_query(&in_database(database)))?.rows).collect())
 }
 
-fn keys_query(database: &str) -> String {
+fn in_database(database: &str) -> String {
+    format!("TABLE_SCHEMA = {}", string(database))
+}
+
+fn keys_query(condition: &str) -> String {
     format!(
         "SELECT CONSTRAINT_NAME, TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME, \
          REFERENCED_COLUMN_NAME FROM information_schema.KEY_COLUMN_USAGE \
-         WHERE TABLE_SCHEMA = {} AND REFERENCED_TABLE_NAME IS NOT NULL ORDER BY 3, 1, ORDINAL_POSITION",
-        string(database)
+         WHERE {condition} AND REFERENCED_TABLE_NAME IS NOT NULL ORDER BY 2, 3, 1, ORDINAL_POSITION"
     )
 }
 
@@ -146,7 +159,7 @@ fn keys_from(rows: &[Row]) -> impl Iterator<Item = ForeignKey> {
         let table = |at: usize| TableName { schema: Some(text(at)), name: text(at + 1) };
         ForeignKey { name: text(0), child: table(1), columns: columns(3), parent: table(4), parent_columns: columns(6) }
     };
-    rows.chunk_by(|a, b| (a.text(0), a.text(2)) == (b.text(0), b.text(2))).map(key)
+    rows.chunk_by(|a, b| (0..3).all(|at| a.text(at) == b.text(at))).map(key)
 }
 
 fn checks_query(table: &TableName, is_mariadb: bool) -> String {

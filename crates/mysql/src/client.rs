@@ -4,13 +4,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use highwater_core::source::Place;
-use highwater_core::{Error, Result, Stop};
+use highwater_core::{Error, Result, Stop, lock};
 use mysql_common::io::ParseBuf;
 pub use mysql_common::packets::Column as Field;
 
+use crate::Mysql;
 use crate::fault::{self, Complaint};
 use crate::wire::Wire;
-use crate::{Mysql, lock};
 
 const QUIT: u8 = 0x01;
 const QUERY: u8 = 0x03;

@@ -4,10 +4,10 @@ use highwater_core::catalog::{Index, IndexColumn};
 use highwater_core::change::{Alteration, Definition};
 use highwater_core::data::{Column, Type};
 use highwater_core::name::TableName;
-use highwater_sql::{Dialect, SEQUENCE};
+use highwater_sql::{Dialect, SEQUENCE, list};
 
 use crate::dialect::{MysqlDialect, quote};
-use crate::{SYSTEM, list, types};
+use crate::{SYSTEM, types};
 
 /// Starts the comment on a table that Highwater made. The table's identity follows.
 pub const MADE: &str = "highwater: ";

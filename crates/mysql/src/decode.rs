@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use highwater_core::data::calendar::{self, DAY, SECOND};
-use highwater_core::data::{BatchBuilder, Column, OwnedValue, Sink, Type, Value, number};
-use highwater_core::{Error, Result};
+use highwater_core::data::{BatchBuilder, Column, OwnedValue, Sink, Type, Value, collect, number};
+use highwater_core::{Error, Result, lock};
 use jiff::tz::TimeZone;
 use mysql_common::constants::{ColumnFlags, ColumnType};
 use mysql_common::io::ParseBuf;
 
 use crate::client::{Client, Field};
 use crate::types::ZERO_DAY;
-use crate::{SYSTEM, fault, lock};
+use crate::{SYSTEM, fault};
 
 /// The names of the columns in which a zero date became NULL.
 pub type Zeroed = Arc<Mutex<BTreeSet<String>>>;
@@ -50,12 +50,7 @@ impl Decoder<'_> {
     }
 
     pub fn values(&self, client: &mut Client, query: &str) -> Result<Vec<Vec<OwnedValue>>> {
-        let mut values = Vec::new();
-        self.stream(client, query, false, &mut |batch| {
-            values.extend(batch.into_rows()?.to_values(self.columns));
-            Ok(())
-        })?;
-        Ok(values)
+        collect(self.columns, |sink| self.stream(client, query, false, sink))
     }
 
     /// For each field, the columns that it fills.
@@ -83,9 +78,8 @@ impl Decoder<'_> {
             }
             let bytes = take(&mut values, field.column_type()).ok_or_else(short)?;
             for &place in places {
-                match self.value(bytes, field, &self.columns[place]) {
-                    Ok(value) => batch.push(place, &value),
-                    Err(odd) => self.put_aside(odd, place, batch),
+                if let Err(odd) = self.push(bytes, field, place, batch) {
+                    self.put_aside(odd, place, batch);
                 }
             }
         }
@@ -106,40 +100,47 @@ impl Decoder<'_> {
         self.zeroed.is_none() || column.native_in(SYSTEM).is_some_and(|native| native.stays_native)
     }
 
-    #[inline]
-    fn value<'b>(&self, bytes: &'b [u8], field: &Field, column: &Column) -> Result<Value<'b>, Odd> {
+    /// Each arm ends in its own push, so that the compiler knows which kind of value that is.
+    #[inline(always)]
+    fn push(&self, bytes: &[u8], field: &Field, place: usize, batch: &mut BatchBuilder) -> Result<(), Odd> {
         use ColumnType::*;
+        let column = &self.columns[place];
         let unsigned = |number: u64| i64::try_from(number).map_or(Value::Decimal(number.into(), 0), Value::Int);
-        let value = match field.column_type() {
+        let converted = match field.column_type() {
             MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_YEAR | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG
             | MYSQL_TYPE_LONGLONG => match field.flags().contains(ColumnFlags::UNSIGNED_FLAG) {
                 true => unsigned(little(bytes)),
-                false => Value::Int((little(bytes) << (64 - 8 * bytes.len())) as i64 >> (64 - 8 * bytes.len())),
+                false => {
+                    let spare = 64 - 8 * bytes.len();
+                    return cast(Value::Int((little(bytes) << spare) as i64 >> spare), column, place, batch);
+                }
             },
             MYSQL_TYPE_BIT => unsigned(bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))),
             MYSQL_TYPE_FLOAT if column.ty == Type::Float32 => {
-                return Ok(Value::Float(f32::from_bits(little(bytes) as u32).into()));
+                batch.push(place, &Value::Float(f32::from_bits(little(bytes) as u32).into()));
+                return Ok(());
             }
             MYSQL_TYPE_FLOAT => Value::Float(number::widen(f32::from_bits(little(bytes) as u32))),
-            MYSQL_TYPE_DOUBLE => Value::Float(f64::from_bits(little(bytes))),
+            MYSQL_TYPE_DOUBLE => return cast(Value::Float(f64::from_bits(little(bytes))), column, place, batch),
             MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => {
-                self.moment(bytes, column)?
+                return cast(self.moment(bytes, column)?, column, place, batch);
             }
             MYSQL_TYPE_TIME => self.time(bytes, column)?,
-            MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL => decimal(bytes, column.ty),
-            _ if column.ty == Type::Bytes => return Ok(Value::Bytes(bytes.into())),
+            MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL => return cast(decimal(bytes, column.ty), column, place, batch),
+            _ if column.ty == Type::Bytes => Value::Bytes(bytes.into()),
             _ => match std::str::from_utf8(bytes) {
-                Ok(text) if column.ty.is_text() || column.ty == Type::Json => return Ok(Value::text(text)),
+                Ok(text) if column.ty.is_text() || column.ty == Type::Json => {
+                    batch.push(place, &Value::text(text));
+                    return Ok(());
+                }
                 Ok(text) => Value::text(text),
                 Err(_) => return Err(Odd::Other(Value::Bytes(bytes.into()).shown())),
             },
         };
-        match (&value, column.ty) {
-            (Value::Int(_), Type::Int64) | (Value::Float(_), Type::Float64) | (Value::Date(_), Type::Date) => Ok(value),
-            _ => value.clone().cast(column.ty, &TimeZone::UTC).ok_or_else(|| Odd::Other(value.shown())),
-        }
+        cast(converted, column, place, batch)
     }
 
+    #[inline(always)]
     fn moment(&self, bytes: &[u8], column: &Column) -> Result<OwnedValue, Odd> {
         let part = |from: usize, to: usize| little(bytes.get(from..to).unwrap_or_default()) as i64;
         let (year, month, day) = (part(0, 2), part(2, 3), part(3, 4));
@@ -169,6 +170,15 @@ impl Decoder<'_> {
     }
 }
 
+#[inline(always)]
+fn cast(value: Value, column: &Column, place: usize, batch: &mut BatchBuilder) -> Result<(), Odd> {
+    match value.clone().cast(column.ty, &TimeZone::UTC) {
+        Some(cast) => batch.push(place, &cast),
+        None => return Err(Odd::Other(value.shown())),
+    }
+    Ok(())
+}
+
 #[inline]
 fn take<'a>(values: &mut ParseBuf<'a>, ty: ColumnType) -> Option<&'a [u8]> {
     use ColumnType::*;
@@ -181,9 +191,12 @@ fn take<'a>(values: &mut ParseBuf<'a>, ty: ColumnType) -> Option<&'a [u8]> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn little(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
+    match bytes.first_chunk() {
+        Some(all) => u64::from_le_bytes(*all),
+        None => bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)),
+    }
 }
 
 #[inline]

@@ -5,11 +5,11 @@ use highwater_core::data::{Column, Limits, Type, Value, calendar};
 use highwater_core::name::TableName;
 use highwater_core::target::{Storage, TargetTable};
 use highwater_sql::lexer::Syntax;
-use highwater_sql::{Counted, Dialect, STAGE, Side};
+use highwater_sql::{Counted, Dialect, STAGE, Side, list};
 use jiff::ZonedDateTime;
 
 use crate::client::Server;
-use crate::{SYSTEM, ddl, encode, list, stage, types};
+use crate::{SYSTEM, ddl, encode, stage, types};
 
 const ZERO_DATE: &str = "'0000-00-00'";
 
@@ -193,8 +193,16 @@ impl Dialect for MysqlDialect {
         primary.flat_map(|index| &index.columns).map(|column| quote(&column.name)).collect()
     }
 
-    fn delete_copies(&self, table: &TableName, columns: &[Column], condition: &str) -> Option<Vec<(Counted, String)>> {
-        self.row_address(table).is_empty().then(|| stage::delete_copies(self, table, columns, condition))
+    fn delete_copies(
+        &self,
+        table: &TableName,
+        definition: &Definition,
+        columns: &[Column],
+        condition: &str,
+    ) -> Option<Vec<(Counted, String)>> {
+        self.row_address(table)
+            .is_empty()
+            .then(|| stage::delete_copies(self, table, &definition.columns, columns, condition))
     }
 
     fn placeholder(&self, column: &Column, table: &str, number: &str) -> String {

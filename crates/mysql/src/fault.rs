@@ -1,6 +1,7 @@
 //! The server's errors and the network's, and whether they may pass.
 
 use highwater_core::Error;
+use highwater_core::plan::Refusal;
 
 use crate::SYSTEM;
 
@@ -48,8 +49,8 @@ pub fn lost(cause: impl std::fmt::Display) -> Error {
 }
 
 /// Something that the server cannot do, or not safely.
-pub fn unfit(message: String) -> Error {
-    Error::Database { system: SYSTEM, message, passing: false }
+pub fn unfit(problem: String) -> Error {
+    Refusal::Unsupported(problem).into()
 }
 
 pub fn malformed(what: &str) -> Error {

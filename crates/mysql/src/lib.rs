@@ -24,7 +24,7 @@ mod types;
 mod wire;
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use highwater_core::job::JobError;
 use highwater_core::url::Url;
@@ -53,13 +53,4 @@ impl Mysql {
             seed: fastrand::u64(..),
         })
     }
-}
-
-/// A thread that panics takes the run down with it, so what it left behind is never used.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().collect::<Vec<_>>().join(", ")
 }

@@ -4,11 +4,10 @@
 
 use std::time::Duration;
 
-use highwater_core::{Result, Stop};
+use highwater_core::{Result, Stop, lock};
 
 use crate::client::{Client, Lease};
 use crate::decode::Zeroed;
-use crate::lock;
 
 pub const BEGIN: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT";
 

@@ -1,20 +1,20 @@
 //! Reading from MySQL.
 
-use highwater_core::data::{Cells, Column, OwnedValue, Sink, Type, Value, calendar};
+use highwater_core::data::{Column, OwnedValue, Sink, Type, Value, calendar};
 use highwater_core::filter::Key;
 use highwater_core::name::{Suggestion, TableName};
 use highwater_core::source::{Clock, Listed, Origin, Others, Part, Partition, Reader, Selection, Source, SourceTable};
 use highwater_core::variable::Variables;
 use highwater_core::watermark::Transaction;
-use highwater_core::{Error, Result, Session};
+use highwater_core::{Error, Result, Session, lock};
 use highwater_sql::{Dialect, Renderer};
+use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
-use jiff::{SignedDuration, Timestamp};
 
 use crate::client::Lease;
 use crate::decode::{Decoder, Zeroed};
 use crate::dialect::{MysqlDialect, quote, set_offset};
-use crate::{Mysql, call, catalog, fault, lock, snapshot, transactions, types};
+use crate::{Mysql, call, catalog, fault, snapshot, transactions, types};
 
 /// Small parts, taken in order, keep the rows nearly in the key's order.
 const ROWS_PER_PART: u64 = 32_768;
@@ -47,15 +47,12 @@ impl Source for Mysql {
         let zone = session.timezone.clone().or(by_name).unwrap_or_else(|| TimeZone::fixed(offset));
         let seconds = i64::from(zone.to_offset(now).seconds());
         lease.run(&set_offset(seconds))?;
-        let lag = transactions::blindness(&mut lease)?.map(SignedDuration::from_secs);
+        let blind_after = transactions::blind_after(&mut lease, now)?;
         let (server, offset) = (lease.server.clone(), seconds * calendar::SECOND);
         Ok(Box::new(MysqlReader {
             lease,
             dialect: MysqlDialect { server, offset, is_source: true, ..MysqlDialect::default() },
-            clock: Clock {
-                now: now.to_zoned_datetime(zone),
-                blind_after: lag.map(|lag| now.checked_sub(lag).unwrap_or(now)),
-            },
+            clock: Clock { now: now.to_zoned_datetime(zone), blind_after },
             divisible: None,
             has_snapshot: false,
             shared: None,
@@ -138,14 +135,7 @@ impl MysqlReader<'_> {
     fn highest_of_call(&mut self, selection: &Selection) -> Result<Option<Vec<OwnedValue>>> {
         let mut top: Option<Vec<OwnedValue>> = None;
         self.stream(selection, &mut |batch| {
-            let rows = batch.into_rows()?.values;
-            let cells = Cells::of(&rows, &selection.columns);
-            for row in 0..rows.num_rows() {
-                if top.as_ref().is_none_or(|top| cells[0].get(row).compare(&top[0]).is_some_and(|order| order.is_gt()))
-                {
-                    top = Some(cells.iter().map(|cell| cell.get(row).into_owned()).collect());
-                }
-            }
+            batch.into_rows()?.raise(&mut top, &selection.columns);
             Ok(())
         })?;
         Ok(top)

@@ -4,11 +4,10 @@ use highwater_core::Result;
 use highwater_core::data::{Column, Type};
 use highwater_core::name::TableName;
 use highwater_sql::lexer::{self, Syntax, Token};
-use highwater_sql::{Counted, Dialect, STAGE};
+use highwater_sql::{Counted, Dialect, STAGE, list};
 
 use crate::client::Client;
 use crate::dialect::{MysqlDialect, quote};
-use crate::list;
 
 const REMOVALS: &str = "_highwater_removals";
 const SPARED: &str = "_highwater_spared";
@@ -58,6 +57,7 @@ impl Copies {
 pub fn delete_copies(
     sql: &MysqlDialect,
     table: &TableName,
+    all: &[Column],
     columns: &[Column],
     condition: &str,
 ) -> Vec<(Counted, String)> {
@@ -69,11 +69,8 @@ pub fn delete_copies(
         };
         format!("UNHEX(SHA2(CONCAT_WS(',', {}), 256))", list(columns.iter().map(part)))
     };
-    let old = sql.table.iter().flat_map(|table| &table.columns).filter(|column| {
-        sql.table.iter().all(|table| !table.computed.contains(&column.name))
-            && Column::find(columns, &column.name).is_none()
-    });
-    let stored = list(columns.iter().chain(old).map(|column| quote(&column.name)));
+    let is_stored = |column: &&Column| sql.table.iter().all(|table| !table.computed.contains(&column.name));
+    let stored = list(all.iter().filter(is_stored).map(|column| quote(&column.name)));
     let (table, staged) = (sql.table(table), digest("s"));
     let doomed = format!("{table} AS t STRAIGHT_JOIN {REMOVALS} AS r ON r._highwater_kind = {}", digest("t"));
     let count = format!(

@@ -7,11 +7,11 @@ use highwater_core::change::{Build, Change};
 use highwater_core::data::{Batches, Column, OwnedValue, Sink, calendar};
 use highwater_core::depot::{Depot, Depots, Label};
 use highwater_core::name::{self, TableName};
+use highwater_core::plan::Refusal;
 use highwater_core::state::{Identity, TableState};
 use highwater_core::target::{Access, Load, Target, TargetFacts};
 use highwater_core::{Error, Result, Session, Stop, failpoint};
-use highwater_sql::lexer::{self, Syntax};
-use highwater_sql::{Connection, Dialect, STAGE, STATE_TABLE, Saved, SqlDepot, SqlLoad};
+use highwater_sql::{Connection, Dialect, STAGE, STATE_TABLE, Saved, SqlDepot, SqlLoad, refuse_commits};
 
 use crate::bulk::Bulk;
 use crate::client::Lease;
@@ -19,16 +19,11 @@ use crate::decode::Decoder;
 use crate::dialect::{MysqlDialect, quote, set_offset};
 use crate::encode::string;
 use crate::stage::Copies;
-use crate::{Mysql, catalog, ddl, fault, types};
+use crate::{Mysql, catalog, ddl, types};
 
 /// Looks enough for the server to notice that the last run is dead.
 const LOCK_TRIES: usize = 5;
 const FAREWELL: &str = "ROLLBACK; SET autocommit = 1, foreign_key_checks = DEFAULT";
-/// Statements that start with these words commit, unless they are about a temporary table.
-const COMMITTING: [&str; 15] = [
-    "alter", "analyze", "begin", "commit", "create", "drop", "flush", "grant", "lock", "optimize", "rename", "revoke",
-    "rollback", "start", "truncate",
-];
 
 impl Target for Mysql {
     fn warm_up(&self, session: &Session) {
@@ -119,8 +114,7 @@ fn claim<'a>(lease: &mut Lease<'a>, table: &TableName) -> Result<Lease<'a>> {
 fn describe(lease: &mut Lease, dialect: &MysqlDialect, facts: &mut TargetFacts, has_registry: bool) -> Result<()> {
     if let Some(entry) = catalog::find(lease, &facts.name)? {
         if matches!(&*entry.engine, "MyISAM" | "Aria" | "MEMORY" | "CSV" | "ARCHIVE" | "MRG_MyISAM" | "MRG_MYISAM") {
-            let (name, engine) = (&entry.name, &entry.engine);
-            return Err(fault::unfit(format!("`{name}` uses {engine}, which cannot roll back. Change it to InnoDB")));
+            return Err(Refusal::CannotRollBack { table: entry.name, engine: entry.engine }.into());
         }
         let table = catalog::table_with_constraints(lease, &entry.name)?;
         facts.identity.table = entry.comment.strip_prefix(ddl::MADE).unwrap_or_default().to_owned();
@@ -131,21 +125,6 @@ fn describe(lease: &mut Lease, dialect: &MysqlDialect, facts: &mut TargetFacts, 
         let rows = lease.run(&Saved::query(dialect, &facts.name))?.rows;
         let entries = rows.iter().map(|row| (row.text(0), row.text(1)));
         Saved { state: facts.state, depots: facts.depots } = Saved::from_entries(&facts.name, entries);
-    }
-    Ok(())
-}
-
-fn refuse_commits(script: &str, syntax: Syntax) -> Result<()> {
-    for statement in lexer::tokens(script, syntax).split(|token| token.is(&[";"])) {
-        if let [first, rest @ ..] = statement
-            && first.is(&COMMITTING)
-            && !rest.iter().take(3).any(|token| token.is(&["temporary", "atomic"]))
-        {
-            let word = first.text;
-            return Err(fault::unfit(format!(
-                "`{word}` in `before` or `after` would commit half a load. Run it elsewhere"
-            )));
-        }
     }
     Ok(())
 }
@@ -242,12 +221,8 @@ impl Connection for MysqlConnection<'_> {
     }
 
     fn provide_for(&mut self, change: &Change) -> Result<()> {
-        change
-            .before
-            .iter()
-            .chain(&change.after)
-            .try_for_each(|script| refuse_commits(script, self.dialect.syntax()))?;
-        self.identity = change.identity().iter().map(|field| field.column.name.clone()).collect();
+        refuse_commits(change, self.dialect.syntax())?;
+        self.identity = Column::names(&change.identity_columns());
         if std::mem::take(&mut self.needs_registry) {
             self.create_registry()?;
         }

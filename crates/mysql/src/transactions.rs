@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use highwater_core::watermark::Transaction;
-use highwater_core::{Error, Result};
+use highwater_core::{Error, Result, lock};
+use jiff::{SignedDuration, Timestamp};
 
+use crate::SYSTEM;
 use crate::client::{Client, Lease, OWN, Row};
-use crate::{SYSTEM, lock};
 
 /// InnoDB renews its list only when nobody has read it for this many milliseconds.
 const REST: u64 = 100;
@@ -20,17 +21,21 @@ const STATEMENTS: &str = "SELECT ID, MD5(INFO), USER FROM information_schema.PRO
 const TRANSACTIONS: &str = "trx_mysql_thread_id, trx_id, trx_started, trx_rows_modified > 0, \
     trx_is_read_only OR trx_autocommit_non_locking, trx_query FROM information_schema.INNODB_TRX";
 
-/// Returns how many seconds ago commits are known to have arrived, or `None` if open transactions can be seen.
-pub fn blindness(client: &mut Client) -> Result<Option<i64>> {
+/// See [`highwater_core::source::Clock::blind_after`].
+pub fn blind_after(client: &mut Client, now: Timestamp) -> Result<Option<Timestamp>> {
     // This table takes the PROCESS privilege as the list of transactions does, and reading it disturbs nobody.
     let sees = client.ask_if_allowed("SELECT 1 FROM information_schema.INNODB_CMP LIMIT 1")?.is_some();
     let applies =
         "SELECT @@read_only OR EXISTS (SELECT 1 FROM information_schema.PROCESSLIST WHERE USER = 'system user')";
     let is_replica = client.ask(applies)?.text(0) == "1";
     let status = client.ask_if_allowed("SHOW REPLICA STATUS")?;
-    // `Seconds_Behind_Source` has this place in both systems.
-    let lag = status.map(|status| status.number(32).unwrap_or(0));
-    Ok(lag.or((is_replica || !sees).then_some(0)))
+    // `Seconds_Behind_Source` has this place in both systems. It is NULL while replication is stopped, as it stays in a
+    // replica that was promoted.
+    Ok(match status.map(|status| status.number(32)) {
+        Some(Some(lag)) => Some(now.checked_sub(SignedDuration::from_secs(lag)).unwrap_or(now)),
+        Some(None) => Some(if is_replica { Timestamp::UNIX_EPOCH } else { now }),
+        None => (is_replica || !sees).then_some(now),
+    })
 }
 
 /// A statement's transaction gets a lasting id with its first write. From then on it is reported as `prepared`, which

@@ -2,8 +2,9 @@
 
 use highwater_core::Result;
 use highwater_core::catalog::{CheckConstraint, ForeignKey, Index, IndexColumn, Special};
-use highwater_core::data::{Column, OwnedValue, Type};
+use highwater_core::data::{Column, OwnedValue, Type, collect};
 use highwater_core::name::{self, TableName};
+use highwater_core::plan::Refusal;
 use highwater_core::target::TargetTable;
 use highwater_sql::{Dialect, lexer};
 use indexmap::IndexMap;
@@ -13,7 +14,7 @@ use odbc_api::{ColumnDescription, CursorImpl, DataType, ResultSetMetadata};
 
 use crate::link::Link;
 use crate::product::fill;
-use crate::{fault, read, types};
+use crate::{fault, types};
 
 /// Matches any name in a catalog function.
 const ANY: &str = "%";
@@ -34,7 +35,7 @@ impl Entry {
 impl Link {
     fn entries(&self, cursor: Result<CursorImpl<StatementRef>, odbc_api::Error>, columns: usize) -> Result<Vec<Entry>> {
         let (cursor, columns) = (self.checked(cursor)?, vec![Column::new("entry", Type::TEXT); columns]);
-        Ok(read::collect(&columns, |sink| self.drain(cursor, &columns, sink))?.into_iter().map(Entry).collect())
+        Ok(collect(&columns, |sink| self.drain(cursor, &columns, sink))?.into_iter().map(Entry).collect())
     }
 
     /// The catalog, the schema and the name, as catalog functions take them.
@@ -106,6 +107,11 @@ impl Link {
         Ok(self.ask(self.product.catalog.identity, table)?.pop().map_or_default(|[id]| id))
     }
 
+    pub fn refuse_unsafe_engine(&self, table: &TableName) -> Result<()> {
+        let refuse = |[engine]: [String; 1]| Err(Refusal::CannotRollBack { table: table.clone(), engine }.into());
+        self.ask(self.product.catalog.unsafe_engine, table)?.pop().map_or(Ok(()), refuse)
+    }
+
     /// All but the constraints, which only a target needs.
     pub fn describe(&self, table: &TableName) -> Result<TargetTable> {
         let ([catalog, schema, name], mut statement) = (self.arguments(table), self.statement()?);
@@ -146,7 +152,7 @@ impl Link {
         let mut key = self.entries(statement.primary_keys_cursor(catalog, schema, &name), 6)?;
         key.retain(|entry| entry.text(3) == table.name);
         key.sort_by_key(|entry| entry.number::<u32>(5));
-        let primary = key.first().map(|first| Index {
+        let mut primary = key.first().map(|first| Index {
             name: Some(first.text(6)).filter(|name| !name.is_empty()).unwrap_or("primary key".to_owned()),
             primary: true,
             unique: true,
@@ -163,7 +169,10 @@ impl Link {
             }
             (index.name, index.unique) = (name, unique == "1");
         }
-        let is_key = |index: &Index| primary.as_ref().is_some_and(|key| index.unique && key.serves_as(index));
+        // A key does not hold for the rows of tables that inherit from this one.
+        primary.iter_mut().for_each(|key| key.unique = others.get(&key.name).is_none_or(|index| index.unique));
+        let is_key =
+            |index: &Index| primary.as_ref().is_some_and(|key| index.unique == key.unique && key.serves_as(index));
         Ok(primary.iter().cloned().chain(others.into_values().filter(|index| !is_key(index))).collect())
     }
 
@@ -209,7 +218,7 @@ impl Link {
         let (select, mut statement) = (format!("SELECT * FROM ({query}) AS q {few}"), self.statement()?);
         let mut cursor = self
             .checked(statement.execute(&self.spelled(&select), ()))?
-            .ok_or_else(|| fault::refusal(self.product, "the query returns no rows"))?;
+            .ok_or_else(|| fault::refusal("the query returns no rows"))?;
         let mut columns = Vec::new();
         for number in 1..=self.checked(cursor.num_result_cols())? as u16 {
             let mut description = ColumnDescription::default();

@@ -197,6 +197,10 @@ impl Dialect for OdbcDialect {
         format!("SELECT {columns} FROM ({numbered}) AS ranked WHERE _highwater_place = {}", skip + 1)
     }
 
+    fn has_loose_keys(&self) -> bool {
+        self.product.types.are_loose
+    }
+
     fn insert(&self, table: &str, columns: &str, select: &str) -> String {
         fill(self.product.sql.insert, &[("table", table), ("columns", columns), ("select", select)])
     }

@@ -1,6 +1,7 @@
 //! ODBC's diagnostics as Highwater's errors.
 
 use highwater_core::Error;
+use highwater_core::plan::Refusal;
 
 use crate::product::Product;
 
@@ -50,6 +51,6 @@ pub fn of_connecting(error: &odbc_api::Error, place: String) -> Error {
     Error::Connect { place, cause, fix, passing }
 }
 
-pub fn refusal(product: &Product, message: impl Into<String>) -> Error {
-    Error::Database { system: product.name, message: message.into(), passing: false }
+pub fn refusal(problem: impl Into<String>) -> Error {
+    Refusal::Unsupported(problem.into()).into()
 }

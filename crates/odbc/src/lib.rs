@@ -7,6 +7,7 @@ mod address;
 mod catalog;
 mod code_page;
 mod ddl;
+mod decode;
 mod dialect;
 mod fault;
 mod limits;

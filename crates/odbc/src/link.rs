@@ -93,7 +93,7 @@ impl Link {
 
     pub fn connection(&self) -> Result<&Connection<'static>> {
         self.stop.check()?;
-        self.connection.as_ref().ok_or_else(|| fault::refusal(self.product, "the connection is closed"))
+        self.connection.as_ref().ok_or_else(|| fault::refusal("the connection is closed"))
     }
 
     /// A statement that gives up when the run's time is over, if its driver can.

@@ -1,22 +1,25 @@
 //! Reading through ODBC.
 
-use highwater_core::data::{OwnedValue, Sink, calendar};
+use highwater_core::data::{Column, OwnedValue, Sink, Type, Value, calendar};
 use highwater_core::filter::Key;
 use highwater_core::name::{Suggestion, TableName};
 use highwater_core::source::{Clock, Listed, Origin, Part, Partition, Reader, Selection, Source, SourceTable};
 use highwater_core::variable::Variables;
 use highwater_core::watermark::Transaction;
 use highwater_core::{Error, Result, Session};
-use highwater_sql::Renderer;
+use highwater_sql::{Dialect, Renderer, list};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::Odbc;
 use crate::link::{About, Link, Role};
 use crate::product::fill;
+use crate::read::is_bounded;
 
 /// How far clocks move for summer time.
 const CLOCK_CHANGE: SignedDuration = SignedDuration::from_hours(1);
+/// The characters that a measured text always gets.
+const LEAST_ROOM: u32 = 64;
 
 struct OdbcReader {
     link: Link,
@@ -56,6 +59,34 @@ fn clock(about: &About, session: &Session) -> Clock {
 impl OdbcReader {
     fn renderer(&self) -> Renderer<'_> {
         Renderer { dialect: &self.link.dialect, zone: self.clock.now.time_zone() }
+    }
+
+    /// The selection's columns, with a bound on each text that has none, so that the rows can be fetched in blocks.
+    /// Measuring costs a scan, which only a read of much of a table makes up for.
+    fn measured(&self, selection: &Selection) -> Result<Vec<Column>> {
+        let (dialect, mut columns) = (&self.link.dialect, selection.columns.clone());
+        let is_text = |column: &Column| column.ty == Type::TEXT && !column.is_opaque();
+        let reads_much =
+            selection.table.is_some() && (selection.filter.scans() || selection.filter.stretches.is_some());
+        let may_bind =
+            columns.iter().any(is_text) && columns.iter().all(|column| is_text(column) || is_bounded(column.ty));
+        let Some(length) = self.link.product.sql.length.filter(|_| reads_much && may_bind) else { return Ok(columns) };
+
+        let texts = Selection {
+            columns: columns.iter().filter(|column| is_text(column)).cloned().collect(),
+            ..selection.clone()
+        };
+        let longest = |column: &Column| format!("MAX({})", fill(length, &[("x", &dialect.quote(&column.name))]));
+        let rows = self.renderer().selects(&texts, None).concat();
+        let select = format!("SELECT {} FROM ({rows}) AS q", list(texts.columns.iter().map(longest)));
+        let lengths =
+            self.link.values(&select, &vec![Column::new("length", Type::Int64); texts.columns.len()])?.concat();
+        for (column, length) in columns.iter_mut().filter(|column| is_text(column)).zip(lengths) {
+            // With no snapshot, a value may yet grow. One that outgrows this starts the run over.
+            let room = if let Value::Int(length) = length { u32::try_from(length * 2).ok() } else { Some(0) };
+            column.ty = Type::Text(room.map(|room| room.max(LEAST_ROOM)));
+        }
+        Ok(columns)
     }
 
     /// A dot may part a schema from a table, or be part of the table's name.
@@ -125,7 +156,8 @@ impl Reader for OdbcReader {
 
     fn read(&mut self, part: &Part, sink: &mut Sink) -> Result<()> {
         let selects = self.renderer().selects(&part.selection, None);
-        selects.iter().try_for_each(|select| self.link.stream(select, &part.selection.columns, sink))
+        let columns = self.measured(&part.selection)?;
+        selects.iter().try_for_each(|select| self.link.stream(select, &columns, sink))
     }
 
     fn explain(&self, selection: &Selection) -> Result<String> {

@@ -10,7 +10,7 @@ use highwater_core::name::{self, TableName};
 use highwater_core::state::{Identity, TableState};
 use highwater_core::target::{Access, Load, Target, TargetFacts, TargetTable};
 use highwater_core::{Error, Result, Session, Stop};
-use highwater_sql::{Connection, Dialect, STAGE, STATE_TABLE, SqlLoad};
+use highwater_sql::{Connection, Dialect, STAGE, STATE_TABLE, SqlLoad, refuse_commits};
 
 use crate::code_page::CodePages;
 use crate::link::{Link, Role};
@@ -68,7 +68,7 @@ impl Odbc {
         if link.product.setup.lock.is_empty() {
             let name = link.checked(link.connection()?.database_management_system_name())?;
             let message = format!("{name} can be a source, but not a target. Targets are: {}", Product::targets());
-            return Err(fault::refusal(link.product, message));
+            return Err(fault::refusal(message));
         }
         Ok(link)
     }
@@ -116,6 +116,7 @@ fn identity(link: &Link, table: &TableName) -> Result<Identity> {
 
 fn facts(link: &Link, name: &TableName) -> Result<TargetFacts> {
     let with_constraints = || -> Result<TargetTable> {
+        link.refuse_unsafe_engine(name)?;
         let table = link.describe(name)?;
         Ok(TargetTable {
             checks: link.checks(name, &table.columns)?,
@@ -165,9 +166,7 @@ impl OdbcConnection {
         let Some((table, expected)) = self.progress.expected.take() else { return Ok(()) };
         match expected.saturating_sub(self.count(&table)?) {
             0 => Ok(()),
-            lost => {
-                Err(fault::refusal(self.link.product, format!("{lost} of the rows sent to {table} were not stored")))
-            }
+            lost => Err(fault::refusal(format!("{lost} of the rows sent to {table} were not stored"))),
         }
     }
 
@@ -210,8 +209,7 @@ impl OdbcConnection {
             self.drop_if_there(&dialect.stage)?;
             self.progress.has_stage = true;
             ahead.extend(dialect.create_stage(STAGE, &change.stage_columns()));
-            let key: Vec<_> = change.named_fields(&change.key).map(|field| field.column.clone()).collect();
-            ahead.extend(ddl::index_stage(dialect, &key));
+            ahead.extend(ddl::index_stage(dialect, &change.columns_named(&change.key)));
         }
         if let Some(kept) = &kept {
             self.drop_if_there(&kept.name)?;
@@ -263,6 +261,9 @@ impl Connection for OdbcConnection {
     }
 
     fn provide_for(&mut self, change: &Change) -> Result<()> {
+        if self.link.product.setup.ddl_commits {
+            refuse_commits(change, self.link.dialect.syntax())?;
+        }
         if !self.link.product.setup.undoes_ddl {
             self.run_ddl_ahead(change)?;
         }

@@ -78,7 +78,7 @@ pub fn named(product: &Product, declaration: &str) -> Option<Type> {
         "time" if !lower.contains("with time zone") => Type::Time(digits),
         "datetimeoffset" | "timestamptz" => Type::Instant(digits),
         "timestamp" | "datetime"
-            if ["with time zone", "with local", "'utc'"].iter().any(|sign| lower.contains(sign)) =>
+            if ["with time zone", "with local", "in utc'"].iter().any(|sign| lower.contains(sign)) =>
         {
             Type::Instant(digits)
         }

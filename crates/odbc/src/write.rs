@@ -194,7 +194,7 @@ fn fill<'a>(array: BoxColumBufferRefMut, carrier: Carrier, values: impl Iterator
                 array.set_cell(set, if let Some(Value::Bytes(bytes)) = &value { Some(bytes) } else { None });
             }
         }
-        Carrier::Narrow => {
+        Carrier::Integer | Carrier::Narrow => {
             let mut array = array.as_text()?;
             for (set, value) in values {
                 array.set_cell(set, value.as_ref().map(|value| spelled(value, &mut text).as_bytes()));

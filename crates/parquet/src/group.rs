@@ -5,6 +5,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use arrow_array::{Array, ArrayRef, RecordBatch};
+use highwater_core::cores;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::Result;
 use parquet::file::writer::SerializedFileWriter;
@@ -32,7 +33,7 @@ impl Group {
         // The library takes a group's properties from a file, though any file can then take its chunks.
         let model = SerializedFileWriter::new(std::io::sink(), schema, properties::fitting(sample).into())?;
         let writers = ArrowRowGroupWriterFactory::try_new(&model, sample.schema())?.create_column_writers(0)?;
-        let count = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(writers.len());
+        let count = cores().min(MOST_THREADS).min(writers.len());
         let work = |place: usize| bytes_in(sample.column(place)) + 16 * sample.num_rows() as u64;
         let mut writers: Placed<_> = writers.into_iter().enumerate().collect();
         writers.sort_by_key(|(place, _)| Reverse(work(*place)));

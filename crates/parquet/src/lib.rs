@@ -80,6 +80,10 @@ impl Format for Parquet {
         }
     }
 
+    fn extension(&self) -> &'static str {
+        EXTENSION
+    }
+
     fn tables(&self) -> Result<Vec<String>> {
         match &self.0 {
             Home::Folder(folder) => folder.tables(),

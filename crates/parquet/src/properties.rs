@@ -9,6 +9,9 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPrope
 const DICTIONARY_BYTES: usize = 64 << 10;
 /// Small enough to stay in the processor's cache from encoding to compression.
 const PAGE_BYTES: usize = 256 << 10;
+/// Each column has a page open, so those of a wide table are smaller.
+const ALL_PAGES_BYTES: usize = 8 << 20;
+const SMALLEST_PAGE_BYTES: usize = 16 << 10;
 /// Snappy looks no further back than this.
 const SAMPLE_BYTES: usize = 64 << 10;
 /// Shorter values gain from compressing the lengths between them.
@@ -30,7 +33,9 @@ pub fn fitting(sample: &RecordBatch) -> WriterProperties {
     let uncompressed = |properties: WriterPropertiesBuilder, name: &str| {
         properties.set_column_compression(name.into(), Compression::UNCOMPRESSED)
     };
-    noisy.fold(usual(), uncompressed).build()
+    let page = (ALL_PAGES_BYTES / sample.num_columns().max(1)).clamp(SMALLEST_PAGE_BYTES, PAGE_BYTES);
+    let sized = usual().set_data_page_size_limit(page).set_dictionary_page_size_limit(DICTIONARY_BYTES.min(page));
+    noisy.fold(sized, uncompressed).build()
 }
 
 fn is_noise(array: &dyn Array) -> bool {

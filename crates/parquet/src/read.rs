@@ -38,11 +38,11 @@ impl ParquetFile {
         let metadata =
             ArrowReaderMetadata::load(&chunks, ArrowReaderOptions::new()).map_err(|error| chunks.explain(error))?;
         let columns = metadata.schema().fields().iter().map(|field| import::column_of(field)).collect();
-        Ok(Self { object, metadata, columns })
+        Self { object, metadata, columns }.in_microseconds()
     }
 
     /// Reads Spark's 96-bit timestamps as microseconds. As nanoseconds they would only reach from 1677 to 2262.
-    pub fn in_microseconds(self) -> Result<Self> {
+    fn in_microseconds(self) -> Result<Self> {
         let is_wide = |field: &FieldRef| {
             let mut stored = self.metadata.parquet_schema().columns().iter();
             stored.any(|it| it.physical_type() == parquet::basic::Type::INT96 && it.path().parts() == [&**field.name()])

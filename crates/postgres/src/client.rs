@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -40,10 +41,11 @@ pub struct Client {
     runtime: Runtime,
     tls: Handshake,
     place: Place,
+    _tally: Arc<()>,
 }
 
 pub struct Lease<'a> {
-    home: &'a Postgres,
+    pub home: &'a Postgres,
     client: Option<Client>,
     stop: Stop,
     /// A statement was left before its end, so the connection is of no further use.
@@ -131,6 +133,7 @@ impl Postgres {
             runtime,
             tls,
             place: Place { name: part(0).unwrap_or_else(by_address), instance: part(1) },
+            _tally: self.tally.clone(),
         })
     }
 }
@@ -264,7 +267,8 @@ impl Lease<'_> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         const PATIENCE: Duration = Duration::from_secs(2);
-        let Some(Client { client, runtime, tls, place }) = self.client.take() else { return };
+        let Some(whole) = self.client.take() else { return };
+        let Client { client, runtime, tls, .. } = &whole;
         let is_clean = runtime.block_on(async {
             if self.is_busy.get() {
                 // Closing the socket rolls back, but only once the server has finished its statement.
@@ -282,7 +286,7 @@ impl Drop for Lease<'_> {
                 // What closed this connection has most likely closed the others.
                 idle.clear();
             } else if is_clean {
-                idle.push(Client { client, runtime, tls, place });
+                idle.push(whole);
             }
         }
     }

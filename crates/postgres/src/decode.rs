@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use highwater_core::Result;
 use highwater_core::data::number::{DECIMAL_NAN, power_of_ten};
-use highwater_core::data::{Batch, BatchBuilder, Column, ColumnBuilder, OwnedValue, Sink, calendar};
+use highwater_core::data::{BatchBuilder, Column, ColumnBuilder, OwnedValue, Sink, calendar, collect};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
 
@@ -68,23 +68,19 @@ impl<'a> FromSql<'a> for Raw<'a> {
 }
 
 pub fn values(rows: &[Row], columns: &[Column]) -> Result<Vec<Vec<OwnedValue>>> {
-    let mut values = Vec::new();
-    let mut sink = |batch: Batch| {
-        values.extend(batch.into_rows()?.to_values(columns));
-        Ok(())
-    };
-    let mut batch = BatchBuilder::new(columns);
-    for row in rows {
-        for (place, (builder, column)) in batch.builders.iter_mut().zip(columns).enumerate() {
-            match row.try_get(place).map_err(|error| fault::of_statement(&error))? {
-                Some(Raw(field)) => append(builder, field).ok_or_else(|| column.unreadable(field))?,
-                None => builder.push_null(),
+    collect(columns, |sink| {
+        let mut batch = BatchBuilder::new(columns);
+        for row in rows {
+            for (place, (builder, column)) in batch.builders.iter_mut().zip(columns).enumerate() {
+                match row.try_get(place).map_err(|error| fault::of_statement(&error))? {
+                    Some(Raw(field)) => append(builder, field).ok_or_else(|| column.unreadable(field))?,
+                    None => builder.push_null(),
+                }
             }
+            batch.end_row(0, sink)?;
         }
-        batch.end_row(0, &mut sink)?;
-    }
-    batch.finish(&mut sink)?;
-    Ok(values)
+        batch.finish(sink)
+    })
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@ use highwater_core::data::{Column, Limits, Type, Value, calendar};
 use highwater_core::name::TableName;
 use highwater_core::target::Storage;
 use highwater_sql::lexer::Syntax;
-use highwater_sql::{Dialect, STAGE, Side};
+use highwater_sql::{Dialect, STAGE, Side, list};
 use jiff::ZonedDateTime;
 
 use crate::{SYSTEM, ddl, encode, types};
@@ -155,11 +155,15 @@ impl Dialect for PostgresDialect {
         ddl::create_stage(name, columns)
     }
 
-    /// The stage has no statistics until it is analyzed. A few rows are joined well without them.
+    /// The stage has no statistics until it is analyzed, for which a small sample does. A few rows are joined well
+    /// without them.
     fn finish_stage(&self, name: &str, key: &[Column], _lookups: &[Vec<Column>], rows: u64) -> Vec<String> {
         const FEW: u64 = 100;
         let columns = key.iter().map(|column| self.quote(&column.name)).chain(ddl::JUDGED_BY.map(str::to_owned));
-        let analyze = format!("ANALYZE {name} ({})", columns.collect::<Vec<_>>().join(", "));
+        let analyze = format!(
+            "SET LOCAL default_statistics_target = 5; ANALYZE {name} ({}); SET LOCAL default_statistics_target TO DEFAULT",
+            list(columns)
+        );
         (rows > FEW).then_some(analyze).into_iter().collect()
     }
 

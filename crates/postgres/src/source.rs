@@ -56,7 +56,8 @@ impl Source for Postgres {
         let now = time(0).ok_or_else(|| fault::malformed("its clock cannot be read"))?;
         let zone = session.timezone.clone().unwrap_or_else(|| own_zone(&answer));
         let is_replica = answer.is_true(4);
-        let blind_after = if is_replica { time(5).or(Some(now)) } else { answer.is_true(6).then_some(now) };
+        let blind_after =
+            if is_replica { time(5).or(Some(Timestamp::UNIX_EPOCH)) } else { answer.is_true(6).then_some(now) };
         Ok(Box::new(PostgresReader {
             clock: Clock { now: now.to_zoned_datetime(zone), blind_after },
             reads_page_ranges: answer

@@ -1,5 +1,6 @@
 //! Writing to PostgreSQL.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use highwater_core::catalog::ForeignKey;
@@ -7,6 +8,7 @@ use highwater_core::change::{Build, Change};
 use highwater_core::data::{Batch, Batches, Column, OwnedValue, Sink};
 use highwater_core::depot::{Depot, Depots, Label};
 use highwater_core::name::{self, TableName};
+use highwater_core::plan::Refusal;
 use highwater_core::source::Versioned;
 use highwater_core::state::Identity;
 use highwater_core::target::{Access, Load, Target, TargetFacts, TargetTable};
@@ -19,6 +21,7 @@ use jiff::tz::TimeZone;
 use crate::catalog::{self, Relation};
 use crate::client::{Lease, SETTINGS};
 use crate::dialect::{PostgresDialect as Sql, string};
+use crate::flusher::Flusher;
 use crate::version::Version;
 use crate::{Postgres, SYSTEM, encode, fault, source};
 
@@ -33,6 +36,8 @@ const DEPOT_SETTINGS: &str = "SET LOCAL synchronous_commit = off";
 
 /// Long enough for the server to notice that the last run is dead.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+const ROWS_WORTH_A_FLUSHER: usize = 2000;
 
 /// Makes runs create shared objects one after the other. `IF NOT EXISTS` alone does not.
 const SET_UP_LOCK: &str = "SELECT pg_advisory_xact_lock(hashtextextended('highwater set-up', 0))";
@@ -63,8 +68,13 @@ impl Target for Postgres {
         facts.identity.registry = registry.unwrap_or_default();
         let takes_merge = access != Access::Reserve && describe(&lease, &mut facts)?;
         let identity = facts.identity.clone();
-        let connection =
-            PostgresConnection { identity, horizon, takes_merge, ..PostgresConnection::new(lease, name, session) };
+        let connection = PostgresConnection {
+            access,
+            identity,
+            horizon,
+            takes_merge,
+            ..PostgresConnection::new(lease, name, session)
+        };
         Ok(Box::new(SqlLoad::new(Sql, connection, facts, session.zone())))
     }
 }
@@ -102,11 +112,7 @@ fn begin(lease: &Lease, table: &TableName, access: Access) -> Result<(TableName,
     let started = Instant::now();
     loop {
         let answer = lease.ask(&query)?;
-        let no_schema = || Error::Database {
-            system: SYSTEM,
-            message: "no schema on the search path exists. Set `target_schema`".to_owned(),
-            passing: false,
-        };
+        let no_schema = || Refusal::Unsupported("no schema on the search path exists. Set `target_schema`".to_owned());
         let schema = answer.text(0).ok_or_else(no_schema)?;
         let name =
             TableName { schema: Some(schema.to_owned()), name: answer.text(1).unwrap_or(&table.name).to_owned() };
@@ -177,12 +183,15 @@ fn describe(lease: &Lease, facts: &mut TargetFacts) -> Result<bool> {
 struct PostgresConnection<'a> {
     lease: Lease<'a>,
     name: TableName,
+    access: Access,
     identity: Identity,
     zone: TimeZone,
     is_rebuilt: bool,
     takes_merge: bool,
     /// See [`Version::horizon`].
     horizon: u64,
+    max_connections: usize,
+    flusher: Option<Arc<Flusher>>,
 }
 
 impl<'a> PostgresConnection<'a> {
@@ -190,11 +199,14 @@ impl<'a> PostgresConnection<'a> {
         Self {
             lease,
             name,
+            access: Access::Write,
             identity: Identity::default(),
             zone: session.zone(),
             is_rebuilt: false,
             takes_merge: false,
             horizon: 0,
+            max_connections: session.max_connections,
+            flusher: None,
         }
     }
 }
@@ -227,12 +239,19 @@ impl Connection for PostgresConnection<'_> {
             Sql.table(table),
             column_list(&Sql, columns)
         );
+        let (home, mut rows) = (self.lease.home, 0);
+        let batches = [Ok(first)].into_iter().chain(batches).inspect(|batch| {
+            rows += batch.as_ref().map_or(0, Batch::row_count);
+            if rows > ROWS_WORTH_A_FLUSHER && self.flusher.is_none() && self.access == Access::Write {
+                self.flusher = home.flusher(self.max_connections);
+            }
+        });
         let encode = |batch| match batch {
             Batch::Wire { bytes, .. } => bytes,
             Batch::Rows(rows) if is_binary => encode::binary(&rows.values, columns),
             Batch::Rows(rows) => encode::text(&rows.values, columns),
         };
-        self.lease.copy_in(&statement, is_binary, [Ok(first)].into_iter().chain(batches).map(|batch| batch.map(encode)))
+        self.lease.copy_in(&statement, is_binary, batches.map(|batch| batch.map(encode)))
     }
 
     /// Creates missing types. A new label cannot be used in the transaction that adds it, so the load starts over.
@@ -252,6 +271,10 @@ impl Connection for PostgresConnection<'_> {
         let queries: Vec<_> = queries.map(String::as_str).collect();
         if queries.is_empty() || self.lease.script(&queries.join(";"))?.iter().all(|answer| answer.rows.is_empty()) {
             return Ok(());
+        }
+        if self.access == Access::Inspect {
+            let problem = "the source has types or labels that the target lacks. Run the job first";
+            return Err(Refusal::Unsupported(problem.to_owned()).into());
         }
         self.lease.script(&format!("ROLLBACK; BEGIN; {SET_UP_LOCK}"))?;
         for query in queries {

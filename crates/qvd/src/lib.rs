@@ -21,6 +21,7 @@ use highwater_dataset::{Draft, Folder, Format};
 pub use read::QvdFile;
 
 const SYSTEM: &str = "QVD";
+const EXTENSION: &str = ".qvd";
 
 pub struct Qvd {
     folder: Folder,
@@ -29,7 +30,7 @@ pub struct Qvd {
 impl Qvd {
     /// `path` is a folder of tables, or the file of one.
     pub fn new(path: PathBuf) -> Self {
-        Self { folder: Folder::new(path, ".qvd") }
+        Self { folder: Folder::new(path, EXTENSION) }
     }
 }
 
@@ -60,6 +61,10 @@ impl Format for Qvd {
 
     fn place(&self) -> Place {
         self.folder.place()
+    }
+
+    fn extension(&self) -> &'static str {
+        EXTENSION
     }
 
     fn tables(&self) -> Result<Vec<String>> {

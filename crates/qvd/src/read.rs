@@ -90,4 +90,8 @@ impl Snapshot for QvdFile {
     fn pick(&self, segment: usize, places: &[usize], wanted: &BooleanBuffer, sink: &mut Sink) -> Result<()> {
         self.send(segment, places, &Vec::from_iter(wanted.set_indices()), sink)
     }
+
+    fn shared(&self) -> Option<&(dyn Snapshot + Sync)> {
+        Some(self)
+    }
 }

@@ -23,7 +23,7 @@ struct Comparer<'a> {
 impl<'a> Comparer<'a> {
     fn new(reading: &'a Reading, change: &Change, with_values: bool) -> Self {
         let is_key = |column: &Column| column.name == reading.index.key;
-        let mut columns: Vec<_> = change.compared_fields().map(|field| field.column.clone()).collect();
+        let mut columns = change.compared_columns();
         columns.retain(|column| is_key(column) || (with_values && reading.schema.field_for(column).is_comparable()));
         columns.sort_by_key(|column| !is_key(column));
         Self { reading, scope: query::within(&change.scope, reading.zone), columns }

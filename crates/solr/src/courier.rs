@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use arrow_array::RecordBatch;
 use highwater_core::change::{BrokenRow, RowLabel};
 use highwater_core::data::{Cells, Sink, Value};
-use highwater_core::{Error, Result, failpoint};
+use highwater_core::{Error, Result, cores, failpoint, lock};
 use jiff::tz::TimeZone;
 use ureq::http::StatusCode;
 
@@ -62,7 +62,7 @@ struct Parcel<'a> {
 impl Courier<'_> {
     /// Delivers the rows that `produce` sends. No two may have the same key.
     pub fn deliver(&self, on_broken: &OnBroken, produce: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Delivered> {
-        let senders = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_SENDERS);
+        let senders = cores().clamp(2, MOST_SENDERS);
         let (queue, waiting) = sync_channel::<RecordBatch>(senders);
         // A sender that fails takes the receiver away, which stops the others and the producer.
         let (waiting, outcome) = (Mutex::new(Some(waiting)), Mutex::new(Ok(Delivered::default())));
@@ -71,13 +71,13 @@ impl Courier<'_> {
             while let Some(rows) = next() {
                 let sent = self.pack(&rows, on_broken).and_then(|parcel| self.send(&parcel));
                 let has_failed = sent.is_err();
-                match (&mut *outcome.lock().unwrap_or_else(PoisonError::into_inner), sent) {
+                match (&mut *lock(&outcome), sent) {
                     (Ok(total), Ok(sent)) => *total += sent,
                     (first @ Ok(_), error) => *first = error,
                     (Err(_), _) => {}
                 }
                 if has_failed {
-                    *waiting.lock().unwrap_or_else(PoisonError::into_inner) = None;
+                    *lock(&waiting) = None;
                 }
             }
         };

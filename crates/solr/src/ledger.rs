@@ -2,13 +2,13 @@
 //!
 //! Its documents use only fields of Solr's default configuration, so anybody can create it from that.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use highwater_core::data::Column;
 use highwater_core::plan::Refusal;
 use highwater_core::state::TableState;
-use highwater_core::{Error, Result};
+use highwater_core::{Error, Result, lock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -99,7 +99,7 @@ impl Ledger {
     /// Creates the ledger unless it is there. `core` is the one that is to be loaded.
     pub fn provide(&self, core: &str, schema: &Schema) -> Result<()> {
         static CREATING: Mutex<()> = Mutex::new(());
-        let _alone = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = lock(&CREATING);
         if self.exists()? {
             return Ok(());
         }

@@ -72,9 +72,9 @@ impl Record {
 
     /// Writes the tables that go with the core's rows, unless they are as they were.
     pub fn shelve(&mut self, stage: &mut Stage, change: &Change, waiting: u64) -> Result<()> {
-        let had_rows = self.entry.errors.as_ref().is_none_or(|edition| edition.rows > 0);
+        let is_missing_or_filled = self.entry.errors.as_ref().is_none_or(|edition| edition.rows > 0);
         let may_differ = !stage.is_empty() || change.errors.as_ref().is_some_and(|errors| errors.superseded.is_some());
-        let errors = change.errors.as_ref().filter(|_| may_differ && (had_rows || waiting > 0));
+        let errors = change.errors.as_ref().filter(|_| may_differ && (is_missing_or_filled || waiting > 0));
         let errors = errors.map(|errors| (errors.definition.name.clone(), errors.definition.columns.clone()));
         let kept = change.keep_stage.then(|| (change.table.name.kept_stage(), change.kept_columns()));
         for (table, columns) in errors.into_iter().chain(kept) {

@@ -11,7 +11,7 @@ use highwater_core::data::{Batch, Cells, Column, Sink, Type};
 use highwater_core::name::{Suggestion, TableName};
 use highwater_core::plan::Refusal;
 use highwater_core::target::Tolerate;
-use highwater_core::{Result, Session};
+use highwater_core::{Result, Session, lock};
 use highwater_sql::{SEQUENCE, STAGE, quoted, string};
 use highwater_sqlite::Workbench;
 use jiff::tz::TimeZone;
@@ -72,7 +72,7 @@ impl Stage {
         self.vet(schema)?;
         let (own, change) = (self.change.table.name.clone(), self.change.clone());
         let reading = Reading { index, schema, zone: &self.zone.clone() };
-        let named = |names: &[String]| change.named_fields(names).map(|field| field.column.clone()).collect::<Vec<_>>();
+        let named = |names: &[String]| change.columns_named(names);
         // Each pair is a staged column, and the core's column in which its values are looked for.
         let (mut probes, mut needed) = (Vec::new(), named(&change.key));
         if change.on_match == OnMatch::Keep || change.keep_stage {
@@ -233,7 +233,7 @@ impl Stage {
         for page in self.pages() {
             let broken = Mutex::new((verdict, Vec::new()));
             let note = |rows: &RecordBatch, row: usize, broken_row: BrokenRow| {
-                let (verdict, marks) = &mut *broken.lock().unwrap_or_else(PoisonError::into_inner);
+                let (verdict, marks) = &mut *lock(&broken);
                 let BrokenRow { check, message, .. } = broken_row.clone();
                 marks.push((number_of(rows, row), Objection { check, message }));
                 if !is_recycled(rows, row) {

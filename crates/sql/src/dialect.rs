@@ -69,6 +69,10 @@ pub trait Dialect: Storage {
         expression.to_owned()
     }
 
+    fn sorts_as_stored(&self, column: &Column) -> bool {
+        self.ordered("", column).is_empty()
+    }
+
     /// `operator` is `>` or `>=`. For text it has to hold in the column's order or in that of the bytes.
     fn above(&self, expression: &str, column: &Column, operator: &str, value: &Value) -> String;
 
@@ -113,6 +117,11 @@ pub trait Dialect: Storage {
         false
     }
 
+    /// Whether a primary key may hold NULLs, though its columns are described as having none.
+    fn has_loose_keys(&self) -> bool {
+        false
+    }
+
     // Changing rows. The table is called `t`.
 
     fn insert(&self, table: &str, columns: &str, select: &str) -> String {
@@ -121,8 +130,8 @@ pub trait Dialect: Storage {
 
     /// Each assignment is a quoted column and an expression.
     fn update(&self, table: &str, assignments: &[(String, String)], from: &str, condition: &str) -> String {
-        let assignments: Vec<_> = assignments.iter().map(|(column, value)| format!("{column} = {value}")).collect();
-        format!("UPDATE {table} AS t SET {} FROM {from} WHERE {condition}", assignments.join(", "))
+        let assignments = list(assignments.iter().map(|(column, value)| format!("{column} = {value}")));
+        format!("UPDATE {table} AS t SET {assignments} FROM {from} WHERE {condition}")
     }
 
     fn delete(&self, table: &TableName, from: &str, condition: &str) -> String;
@@ -135,6 +144,7 @@ pub trait Dialect: Storage {
     fn delete_copies(
         &self,
         _table: &TableName,
+        _definition: &Definition,
         _columns: &[Column],
         _condition: &str,
     ) -> Option<Vec<(Counted, String)>> {
@@ -195,5 +205,10 @@ pub fn string(text: &str) -> String {
 }
 
 pub fn column_list(dialect: &dyn Dialect, columns: &[Column]) -> String {
-    columns.iter().map(|column| dialect.quote(&column.name)).collect::<Vec<_>>().join(", ")
+    list(columns.iter().map(|column| dialect.quote(&column.name)))
+}
+
+/// The items with commas between them.
+pub fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
 }

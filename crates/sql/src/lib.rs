@@ -5,6 +5,7 @@
 
 mod depot;
 mod dialect;
+mod hooks;
 pub mod lexer;
 mod load;
 mod ranges;
@@ -13,7 +14,8 @@ mod stage;
 mod template;
 
 pub use depot::{Saved, SqlDepot};
-pub use dialect::{Dialect, Side, column_list, quoted, string};
+pub use dialect::{Dialect, Side, column_list, list, quoted, string};
+pub use hooks::refuse_commits;
 pub use load::{Connection, STATE_TABLE, SqlLoad};
 pub use render::Renderer;
 pub use stage::{Counted, Counter, SEQUENCE, STAGE, kept_stage};

@@ -6,10 +6,11 @@ use highwater_core::change::{
 use highwater_core::data::{Batches, Column, OwnedValue, Sink, Type, Value};
 use highwater_core::filter::Filter;
 use highwater_core::name::TableName;
+use highwater_core::plan::Refusal;
 use highwater_core::source::{Origin, Selection, Versioned};
 use highwater_core::state::Identity;
 use highwater_core::target::{Load, Shelf, Storage, TargetFacts};
-use highwater_core::{Error, Result, failpoint};
+use highwater_core::{Result, failpoint};
 use jiff::tz::TimeZone;
 
 use crate::dialect::Dialect;
@@ -168,17 +169,16 @@ fn label(change: &Change, values: &[OwnedValue]) -> RowLabel {
 
 /// The lists of columns by which the checks look rows up in the stage.
 pub(crate) fn stage_lookups(change: &Change) -> Vec<Vec<Column>> {
-    let columns = |names: &[String]| change.named_fields(names).map(|field| field.column.clone()).collect();
     let by_value = change.checks.iter().filter_map(|check| match &check.rule {
-        Rule::Unique { columns: names, .. } => Some(columns(names)),
+        Rule::Unique { columns: names, .. } => Some(change.columns_named(names)),
         Rule::References { parent, parent_columns, .. } if *parent == change.table.name => {
-            Some(columns(parent_columns))
+            Some(change.columns_named(parent_columns))
         }
         _ => None,
     });
     let mut lookups: Vec<Vec<Column>> = by_value.collect();
     if !lookups.is_empty() {
-        lookups.push(change.identity().iter().map(|field| field.column.clone()).collect());
+        lookups.push(change.identity_columns());
     }
     lookups.retain(|columns| !columns.is_empty());
     lookups
@@ -271,7 +271,7 @@ impl<D: Dialect, C: Connection> Load for SqlLoad<D, C> {
             return Ok(Verdict::default());
         }
         self.take_census(change)?;
-        let key: Vec<_> = change.named_fields(&change.key).map(|field| field.column.clone()).collect();
+        let key = change.columns_named(&change.key);
         if !self.dialect.commits_definitions() {
             self.connection.execute(&self.dialect.finish_stage(STAGE, &key, &stage_lookups(change), self.written))?;
         }
@@ -302,7 +302,7 @@ impl<D: Dialect, C: Connection> Load for SqlLoad<D, C> {
 
     fn preview(&mut self, change: &Change, samples: usize) -> Result<Differences> {
         let mut found = Differences::default();
-        let key: Vec<_> = change.identity().iter().map(|field| field.column.clone()).collect();
+        let key = change.identity_columns();
         for kind in [DifferenceKind::Missing, DifferenceKind::Different, DifferenceKind::Extra] {
             let Some(rows) = self.statements(change).rows_that_are(kind) else { continue };
             *found.count_of(kind) = self.numbers(&format!("SELECT COUNT(*) FROM {rows}"), 1)?[0];
@@ -337,7 +337,7 @@ impl<D: Dialect, C: Connection> Load for SqlLoad<D, C> {
         if survivors > 0 && change.table.columns.len() > change.fields.len() {
             let message = "some of several equal rows have to go, and columns that only the target has may tell them apart. \
                 Give the table a primary key, or set `key`";
-            return Err(Error::Database { system: self.dialect.system(), message: message.to_owned(), passing: false });
+            return Err(Refusal::Unsupported(message.to_owned()).into());
         }
         self.run_counted(merge)?;
         if let Some(counter) = counter {

@@ -21,12 +21,18 @@ impl Renderer<'_> {
     pub fn edges(&self, partition: &Partition, query: &mut Query) -> Result<Vec<Key>> {
         let Partition { keys, is_unique, estimated_rows, .. } = partition;
         // No index has the order of values that have to be converted first.
-        let is_plain =
-            |column| self.dialect.ordered("", column).is_empty() && self.dialect.projection("", column).is_empty();
+        let is_plain = |column| self.dialect.sorts_as_stored(column) && self.dialect.projection("", column).is_empty();
         if !keys.columns.iter().all(is_plain) {
             return Ok(Vec::new());
         }
         let (estimate, mut first) = (estimated_rows.unwrap_or(0), |select: String| query(&select, &keys.columns));
+        if self.dialect.has_loose_keys() && keys.columns.iter().all(|column| !column.nullable) {
+            // Such a row would lie in no range.
+            let has_null = any(self.names(&keys.columns).iter().map(|name| format!("{name} IS NULL")).collect());
+            if !first(self.dialect.limit(&self.selects(keys, Some(has_null)).concat(), 1))?.is_empty() {
+                return Ok(Vec::new());
+            }
+        }
         let rows = partition.rows.max(estimate.div_ceil(MOST_PARTS));
         let Some(lowest) = first(self.key_after(partition, None, "", 0))?.pop() else { return Ok(Vec::new()) };
         if let (true, [Value::Int(low)]) = (is_unique, &lowest[..])

@@ -121,6 +121,10 @@ impl Table {
         self.creation.contains(MADE_HERE)
     }
 
+    pub fn resolves_conflicts(&self) -> bool {
+        self.mentions(&["conflict"])
+    }
+
     pub fn mentions(&self, keywords: &[&str]) -> bool {
         lexer::tokens(&self.creation, SYNTAX).iter().any(|token| token.is(keywords))
     }

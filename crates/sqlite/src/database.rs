@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use highwater_core::data::number::Digits;
-use highwater_core::data::{BatchBuilder, Column, OwnedValue, Sink, Type, Value};
+use highwater_core::data::{BatchBuilder, Column, OwnedValue, Sink, Type, Value, collect};
 use highwater_core::{Error, Result, Session, Stop};
 use jiff::tz::TimeZone;
 use rusqlite::fallible_iterator::FallibleIterator;
@@ -104,12 +104,7 @@ impl Database {
     }
 
     pub fn values(&self, select: &str, columns: &[Column], on_misfit: &mut OnMisfit) -> Result<Vec<Vec<OwnedValue>>> {
-        let mut values = Vec::new();
-        self.stream(select, columns, on_misfit, &mut |batch| {
-            values.extend(batch.into_rows()?.to_values(columns));
-            Ok(())
-        })?;
-        Ok(values)
+        collect(columns, |sink| self.stream(select, columns, on_misfit, sink))
     }
 }
 

@@ -5,7 +5,7 @@ use highwater_core::data::{Column, Limits, Type, Value, calendar};
 use highwater_core::name::TableName;
 use highwater_core::target::Storage;
 use highwater_sql::lexer::Syntax;
-use highwater_sql::{Dialect, SEQUENCE, STAGE, Side, column_list, quoted, string};
+use highwater_sql::{Dialect, SEQUENCE, STAGE, Side, column_list, list, quoted, string};
 use jiff::ZonedDateTime;
 use rusqlite::types::ValueRef;
 
@@ -27,6 +27,11 @@ pub struct SqliteDialect {
 impl SqliteDialect {
     fn existing(&self, name: &TableName) -> Option<&Table> {
         self.tables.iter().find(|table| table.name == name.name)
+    }
+
+    /// Overrides a constraint's own `ON CONFLICT IGNORE` or `REPLACE`, which would lose rows silently.
+    fn on_conflict(&self) -> &'static str {
+        if self.tables.iter().any(Table::resolves_conflicts) { " OR ABORT" } else { "" }
     }
 
     fn time_collation(&self, ty: Type) -> Option<&'static str> {
@@ -152,14 +157,21 @@ impl Dialect for SqliteDialect {
         true
     }
 
+    fn has_loose_keys(&self) -> bool {
+        true
+    }
+
     fn greatest(&self, expressions: &[String]) -> String {
         format!("max({})", expressions.join(", "))
     }
 
-    /// `OR ABORT` overrides a constraint's own `ON CONFLICT IGNORE` or `REPLACE`, which would lose rows silently.
     fn insert(&self, table: &str, columns: &str, select: &str) -> String {
-        let resolves_conflicts = self.tables.iter().any(|table| table.mentions(&["conflict"]));
-        format!("INSERT{} INTO {table} ({columns}) {select}", if resolves_conflicts { " OR ABORT" } else { "" })
+        format!("INSERT{} INTO {table} ({columns}) {select}", self.on_conflict())
+    }
+
+    fn update(&self, table: &str, assignments: &[(String, String)], from: &str, condition: &str) -> String {
+        let assignments = list(assignments.iter().map(|(column, value)| format!("{column} = {value}")));
+        format!("UPDATE{} {table} AS t SET {assignments} FROM {from} WHERE {condition}", self.on_conflict())
     }
 
     fn delete(&self, table: &TableName, from: &str, condition: &str) -> String {

@@ -6,7 +6,6 @@ mod ddl;
 mod dialect;
 mod encoder;
 mod insert;
-mod lock;
 mod source;
 mod target;
 mod types;
@@ -18,7 +17,6 @@ use std::sync::Mutex;
 
 use highwater_core::source::Origin;
 
-pub use lock::FileLock;
 pub use workbench::{Sieve, Workbench};
 
 const SYSTEM: &str = "SQLite";

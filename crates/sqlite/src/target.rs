@@ -11,14 +11,14 @@ use highwater_core::name::TableName;
 use highwater_core::source::Place;
 use highwater_core::state::Identity;
 use highwater_core::target::{Access, Load, Target, TargetFacts, TargetTable};
-use highwater_core::{AtPath, Result, Session, Stop};
+use highwater_core::{AtPath, FileLock, Result, Session, Stop};
 use highwater_sql::{Connection, Dialect, STATE_TABLE, SqlLoad, column_list, string};
 use rusqlite::OpenFlags;
 
 use crate::catalog::{self, Table};
 use crate::database::{BUSY_PATIENCE, Database};
 use crate::dialect::SqliteDialect;
-use crate::{FileLock, SYSTEM, Sqlite, types};
+use crate::{SYSTEM, Sqlite, types};
 
 /// Foreign keys are judged on the stage. Were they on, dropping a table to replace it would set off cascades.
 pub const SETTINGS: &str = "PRAGMA foreign_keys = OFF; PRAGMA cache_size = -8000; PRAGMA temp.cache_size = -16000";
@@ -110,7 +110,7 @@ impl Target for Sqlite {
         let connection = SqliteConnection {
             can_replace: existing.as_ref().is_some_and(is_plain)
                 && facts.table.as_ref().is_some_and(|table| table.foreign_keys.is_empty()),
-            has_triggers: existing.as_ref().is_some_and(|table| table.has_triggers),
+            heeds_triggers: existing.as_ref().is_some_and(|table| table.has_triggers && !table.resolves_conflicts()),
             is_ours: existing.as_ref().is_none_or(Table::is_ours),
             written: (access == Access::Write).then(|| Written::new(path)),
             ..SqliteConnection::new(database, name, lock)
@@ -184,7 +184,7 @@ pub struct SqliteConnection {
     pub database: Database,
     name: TableName,
     can_replace: bool,
-    has_triggers: bool,
+    heeds_triggers: bool,
     is_ours: bool,
     written: Option<Written>,
     /// Declared last, so that it outlives the transaction.
@@ -193,7 +193,7 @@ pub struct SqliteConnection {
 
 impl SqliteConnection {
     pub fn new(database: Database, name: TableName, lock: Option<FileLock>) -> Self {
-        Self { database, name, can_replace: false, has_triggers: false, is_ours: true, written: None, _lock: lock }
+        Self { database, name, can_replace: false, heeds_triggers: false, is_ours: true, written: None, _lock: lock }
     }
 }
 
@@ -213,7 +213,7 @@ impl Connection for SqliteConnection {
     fn copy(&mut self, table: &TableName, columns: &[Column], batches: &mut Batches, is_new: bool) -> Result<u64> {
         let dialect = SqliteDialect::default();
         // `OR FAIL` spares a journal for each statement, but would also override what the table's triggers say.
-        let insert = if self.has_triggers && *table == self.name { "INSERT" } else { "INSERT OR FAIL" };
+        let insert = if self.heeds_triggers && *table == self.name { "INSERT" } else { "INSERT OR FAIL" };
         let created = is_new.then(|| catalog::table(&self.database, &table.name)).transpose()?.flatten();
         let row_id = created.as_ref().and_then(Table::row_id);
         self.database.insert(

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use highwater_core::source::Place;
-use highwater_core::{AtPath, Error, Result};
-use highwater_sqlite::FileLock;
+use highwater_core::{AtPath, Error, FileLock, Result};
 
 use crate::{Object, Store, Upload};
 

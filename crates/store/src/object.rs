@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
-use highwater_core::{AtPath, Error, Result};
+use highwater_core::{AtPath, Error, Result, lock};
 
 use crate::Version;
 
@@ -28,10 +28,6 @@ struct Remote {
     version: Version,
     fetch: Box<Fetch>,
     is_fetched: Vec<Mutex<bool>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Object {
@@ -64,18 +60,18 @@ impl Object {
         if let Some(remote) = &self.remote {
             (range.start / BLOCK..range.end.div_ceil(BLOCK)).try_for_each(|block| self.fetch(remote, block))?;
         }
-        let (mut bytes, mut file) = (Vec::with_capacity(length as usize), locked(&self.file));
+        let (mut bytes, mut file) = (Vec::with_capacity(length as usize), lock(&self.file));
         file.seek(SeekFrom::Start(range.start)).at(&self.path)?;
         let count = (&*file).take(length).read_to_end(&mut bytes).at(&self.path)?;
         if count as u64 == length { Ok(bytes.into()) } else { Err(cut_short()).at(&self.path) }
     }
 
     fn fetch(&self, remote: &Remote, block: u64) -> Result<()> {
-        let mut is_fetched = locked(&remote.is_fetched[block as usize]);
+        let mut is_fetched = lock(&remote.is_fetched[block as usize]);
         if !*is_fetched {
             let start = block * BLOCK;
             let bytes = (remote.fetch)(start..self.size.min(start + BLOCK))?;
-            let mut file = locked(&self.file);
+            let mut file = lock(&self.file);
             file.seek(SeekFrom::Start(start)).and_then(|_| file.write_all(&bytes)).map_err(Error::Scratch)?;
             *is_fetched = true;
         }

@@ -226,10 +226,9 @@ impl Follower<'_> {
         let mut entries = Vec::new();
         for Sighted { file, content, known, .. } in sighted {
             let Some(entry) = *known else { continue };
-            let has_grown = |_: &(u64, u64)| {
-                content.read(entry.length, entry.length + 1).is_ok_and(|next| !matches!(next[..], [] | [b'\n' | b'\r']))
-            };
-            let Some(start @ (length, lines)) = entry.unfinished.filter(has_grown) else {
+            let next = entry.unfinished.map(|_| content.read(entry.length, entry.length + 1)).transpose()?;
+            let has_grown = next.is_some_and(|next| !matches!(next[..], [] | [b'\n' | b'\r']));
+            let Some(start @ (length, lines)) = entry.unfinished.filter(|_| has_grown) else {
                 entries.push(entry);
                 continue;
             };

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use highwater_core::data::Type;
 use highwater_core::job::Settings;
-use highwater_core::{Error, Result, Stop, name};
+use highwater_core::{Error, Result, Stop, cores, name};
 use indexmap::IndexMap;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -163,9 +163,7 @@ impl Survey<'_> {
             .iter()
             .map(|(stretch, _)| stretch.content.length - stretch.start.0.min(stretch.content.length))
             .sum();
-        let helpers =
-            std::thread::available_parallelism().map_or(1, usize::from).min(8).min((bytes / CHUNK_BYTES) as usize + 1)
-                - 1;
+        let helpers = cores().min(8).min((bytes / CHUNK_BYTES) as usize + 1) - 1;
         std::thread::scope(|scope| {
             let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
             helpers

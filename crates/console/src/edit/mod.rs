@@ -11,12 +11,12 @@ use highwater_core::data::Column;
 use highwater_core::job::{Job, TableJob};
 use highwater_core::plan::Request;
 use highwater_core::source::Listed;
-use highwater_core::{AtPath, Result};
+use highwater_core::{AtPath, Result, lock};
 use highwater_engine::{Engine, TablePlan};
 
 pub use form::{AS_WRITTEN, Form};
 
-use crate::{Console, Problem, lock};
+use crate::{Console, Problem};
 
 /// What a form would do if it were saved.
 #[derive(Default)]

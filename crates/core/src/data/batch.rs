@@ -114,6 +114,26 @@ pub fn record_batch(columns: &[Column], arrays: Vec<ArrayRef>, rows: usize) -> R
     Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)
 }
 
+/// Sends rows whose values have their columns' types.
+pub fn send(columns: &[Column], rows: impl IntoIterator<Item = Vec<OwnedValue>>, sink: &mut Sink) -> Result<()> {
+    let mut batch = BatchBuilder::new(columns);
+    for row in rows {
+        row.iter().enumerate().for_each(|(place, value)| batch.push(place, value));
+        batch.end_row(0, sink)?;
+    }
+    batch.finish(sink)
+}
+
+/// The rows that `read` sends.
+pub fn collect(columns: &[Column], read: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Vec<Vec<OwnedValue>>> {
+    let mut values = Vec::new();
+    read(&mut |batch| {
+        values.extend(batch.into_rows()?.to_values(columns));
+        Ok(())
+    })?;
+    Ok(values)
+}
+
 /// Collects rows into batches of the right size.
 pub struct BatchBuilder<'a> {
     columns: &'a [Column],

@@ -15,6 +15,9 @@ impl<'a> Value<'a> {
         match (&self, ty) {
             (Self::Null, _) => Some(Self::Null),
             (Self::Int(int), Type::Int64) => Some(Self::Int(*int)),
+            (Self::Int(int), Type::Int32) => i32::try_from(*int).is_ok().then_some(Self::Int(*int)),
+            (Self::Int(int), Type::Int16) => i16::try_from(*int).is_ok().then_some(Self::Int(*int)),
+            (Self::Float(float), Type::Float64) => Some(Self::Float(*float)),
             (Self::Date(days), Type::Date) => Some(Self::Date(*days)),
             (Self::Timestamp(micros), Type::TIMESTAMP) => Some(Self::Timestamp(*micros)),
             (Self::Instant(micros), Type::INSTANT) => Some(Self::Instant(*micros)),

@@ -41,3 +41,8 @@ fn digest(value: &Value, seed: u64) -> u128 {
         Value::Uuid(bytes) => xxh3_128_with_seed(bytes, seed),
     }
 }
+
+/// For a batch that has just these columns.
+pub fn whole_digests(rows: &RecordBatch, columns: &[Column]) -> Vec<u128> {
+    digests(rows, columns, &Vec::from_iter(0..columns.len()))
+}

@@ -11,8 +11,8 @@ mod types;
 mod value;
 
 pub use array::{Cells, ColumnBuilder, cast_array};
-pub use batch::{BATCH_BYTES, BATCH_ROWS, Batch, BatchBuilder, Batches, Flaw, Rows, Sink, record_batch};
+pub use batch::{BATCH_BYTES, BATCH_ROWS, Batch, BatchBuilder, Batches, Flaw, Rows, Sink, collect, record_batch, send};
 pub use column::{Column, Limits, Native};
-pub use digest::digests;
+pub use digest::{digests, whole_digests};
 pub use types::Type;
 pub use value::{OwnedValue, Value};

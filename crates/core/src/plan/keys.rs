@@ -13,6 +13,8 @@ use crate::source::SourceTable;
 pub struct Keys {
     /// The columns by which rows match, tags first. Empty where they match by all their values.
     pub matching: Vec<String>,
+    /// Those of them that tell the source's rows apart.
+    pub own: Vec<String>,
     /// Whether the table is to enforce `matching`. `append` only borrows the source's key.
     pub declared: bool,
     pub distinct: bool,
@@ -45,6 +47,7 @@ impl Keys {
         if key.is_empty() && settings.mode() == Mode::Merge {
             return Err(Refusal::NoKey);
         }
+        let own = key.clone();
         if !key.is_empty() && !declared {
             key = in_order([cursor.clone(), key]);
         }
@@ -52,14 +55,14 @@ impl Keys {
             let field = layout.fields.iter().find(|field| field.source().is_some_and(|from| from.name == column.name));
             field.is_some_and(|field| {
                 key.contains(&field.column.name)
-                    && field.original.is_none()
+                    && field.column.ty.holds(field.as_sent().ty)
                     && field.source().is_some_and(|from| !from.nullable)
             })
         };
         let proves = |index: &Index| index.unique && index.special.is_none() && index.columns.iter().all(in_key);
         let distinct = key.is_empty() || source.indexes.iter().any(proves);
         let matching = if key.is_empty() { key } else { in_order([layout.tag_names(), key]) };
-        Ok(Self { matching, declared, distinct, cursor })
+        Ok(Self { matching, own, declared, distinct, cursor })
     }
 
     /// The indexes that the table lacks. Columns of a primary key on a new table become NOT NULL.

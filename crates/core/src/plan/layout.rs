@@ -192,6 +192,7 @@ impl Layout {
             original,
             original_limits,
             compared: wanted.setting != Some("loaded_at"),
+            identifies: false,
         });
         Ok(())
     }

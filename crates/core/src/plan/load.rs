@@ -6,9 +6,12 @@ use super::layout::Layout;
 use super::resume::Resume;
 use super::shape::Shape;
 use super::steps::Reads;
-use super::{Context, DeleteGuard, Described, Goal, Missing, Plan, Progress, Reach, Refusal, Sequel, Step, Tolerance};
+use super::{
+    Context, DeleteGuard, Described, Goal, Missing, Plan, Presumption, Progress, Reach, Refusal, Sequel, Step,
+    Tolerance,
+};
 use super::{checks, guard, progress};
-use crate::change::{Alteration, Build, Change, Definition, ErrorTable, Feed, OnMatch};
+use crate::change::{Alteration, Build, Change, Definition, ErrorTable, Feed, Field, OnMatch};
 use crate::data::{Column, Type, Value};
 use crate::filter::{Filter, value_of};
 use crate::job::{Deletes, List, Mode, NewColumns, OnError};
@@ -79,11 +82,12 @@ pub(super) fn plan(context: &Context, described: &Described) -> Result<Plan, Ref
         flag: shape.flag.clone(),
         tolerance: match (settings.on_error(), settings.max_errors) {
             (OnError::Fail, _) => Tolerance::None,
-            (_, limit) => limit.map_or(Tolerance::Any, Tolerance::Up),
+            (_, limit) => limit.map_or(Tolerance::Any, Tolerance::UpTo),
         },
         guard: DeleteGuard::of(context),
         sequel: None,
         division: None,
+        presumption: Presumption::None,
         resume_point: value_of(&resume.start(context, ty)).cloned().filter(|_| context.request.goal == Goal::Load),
         reasons: resume.reasons.clone(),
         warnings,
@@ -142,6 +146,7 @@ fn change(context: &Context, source: &SourceTable, shape: &Shape) -> Result<(Cha
     let mut layout = layout(context, source, shape)?;
     let keys = Keys::of(context, source, shape, &layout)?;
     let indexes = keys.indexes(context, source, &mut layout);
+    layout.fields.iter_mut().for_each(|field| field.identifies = keys.own.contains(&field.column.name));
     let kept = target.table.as_ref().filter(|_| matches!(layout.build, Build::Alter(_)));
     let only_adds = settings.mode() == Mode::Append && !context.request.full_refresh;
     let writes = context.request.goal != Goal::Verify;
@@ -169,7 +174,7 @@ fn change(context: &Context, source: &SourceTable, shape: &Shape) -> Result<(Cha
             is_ours: context.standing.state.made || layout.build == Build::Create,
             columns: layout.columns,
             build: layout.build,
-            indexes,
+            indexes: if writes { indexes } else { Vec::new() },
             expects_updates: !matches!(settings.mode(), Mode::Full | Mode::Append),
             deletion_vectors: settings.deletion_vectors == Some(true),
             adopts: None,
@@ -293,14 +298,20 @@ fn take_shortcuts(context: &Context, plan: &mut Plan) {
     };
     change.errors.iter_mut().for_each(|errors| errors.superseded.clone_from(&superseded));
     let only_step = plan.steps.len() == 1;
-    let tracks_keys = plan.steps.iter().any(|step| matches!(step, Step::CompareKeys { .. }));
+    let tracks_keys = plan.steps.iter().any(|step| matches!(step, Step::CompareKeys { .. } | Step::FetchRivals(_)));
     if let Some(Step::Load(selection)) = plan.steps.first_mut() {
-        let passes =
-            |field: &crate::change::Field| field.source().is_some_and(|source| source.passes_to(&field.column));
+        let needs_stage = change.keep_stage || !change.checks.is_empty() || context.request.goal == Goal::Verify;
+        let needs_no_judging = is_blank && is_plain && only_step && !needs_stage;
+        change.direct = needs_no_judging && change.distinct;
+        // A command may not bear being run twice, and documents cannot be taken back.
+        let may_start_over = context.job.settings.command.is_none() && context.documents().is_none();
+        if needs_no_judging && !change.distinct && may_start_over {
+            plan.presumption = Presumption::Allowed;
+        }
+        let passes = |field: &Field| field.source().is_some_and(|source| source.passes_to(&field.column));
         selection.undecoded = plan.flag.is_none()
             && !tracks_keys
+            && plan.presumption == Presumption::None
             && change.fields.iter().all(|field| passes(field) && field.original.is_none());
-        let needs_stage = change.keep_stage || !change.checks.is_empty() || context.request.goal == Goal::Verify;
-        change.direct = is_blank && is_plain && only_step && change.distinct && !needs_stage;
     }
 }

@@ -18,7 +18,7 @@ pub mod time;
 
 pub use division::{DEPOT_LIFE, Division};
 pub use guard::DeleteGuard;
-pub use progress::{Probe, Progress, Watch};
+pub use progress::{Progress, Watch};
 pub use refusal::Refusal;
 pub use standing::{Standing, up_to_now};
 pub use steps::{Missing, Reach, Reconcile, Step};
@@ -88,17 +88,35 @@ pub struct Plan {
     pub sequel: Option<Sequel>,
     /// Set where the first step reads everything, and could do so in parts.
     pub division: Option<Division>,
+    pub presumption: Presumption,
     /// Where reading starts, unless that is at the beginning.
     pub resume_point: Option<OwnedValue>,
     pub reasons: Vec<String>,
     pub warnings: Vec<String>,
 }
 
+/// A first load is staged only to settle rows that share a key, and most sources have none. So where nothing proves
+/// that, it can be presumed, and the run starts over if the rows show otherwise.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Presumption {
+    None,
+    Allowed,
+    Made,
+}
+
+impl Plan {
+    pub fn presume_distinct_keys(&mut self) {
+        if self.presumption == Presumption::Allowed {
+            (self.presumption, self.change.distinct, self.change.direct) = (Presumption::Made, true, true);
+        }
+    }
+}
+
 /// How many broken rows a run puts up with.
 #[derive(Clone, Copy, Debug)]
 pub enum Tolerance {
     None,
-    Up(Allowance),
+    UpTo(Allowance),
     Any,
 }
 

@@ -4,7 +4,7 @@ use std::ops::Bound;
 
 use super::resume::Resume;
 use super::standing::named;
-use super::{Context, DeleteGuard, Goal, Plan, Progress, Refusal, Sequel, Tolerance, shape};
+use super::{Context, DeleteGuard, Goal, Plan, Presumption, Progress, Refusal, Sequel, Tolerance, shape};
 use crate::change::{Build, Change, Definition};
 use crate::data::Column;
 use crate::filter::{Range, value_of};
@@ -17,6 +17,8 @@ pub(super) fn plan(context: &Context) -> Result<Plan, Refusal> {
     if context.request.goal != Goal::Load {
         return Err(Refusal::ProcedureHasNoSource);
     }
+    // A tag that the table lacks would leave the window open to every other tag's rows.
+    settings.tags().try_for_each(|(name, _)| named(&table.columns, name, "tag", "the target").map(drop))?;
     let cursor =
         List::of(&settings.cursor).iter().map(|name| named(&table.columns, name, "cursor", "the target").cloned());
     let cursor = cursor.collect::<Result<Vec<_>, _>>()?;
@@ -73,6 +75,7 @@ pub(super) fn plan(context: &Context) -> Result<Plan, Refusal> {
         steps: Vec::new(),
         flag: None,
         division: None,
+        presumption: Presumption::None,
         tolerance: Tolerance::None,
         guard: DeleteGuard::Off,
         progress,

@@ -119,6 +119,8 @@ impl Progress {
         let watermark = &self.stream.watermark;
         let is_waiting = watermark.is_held() || !watermark.open().is_empty();
         let goes_by_value_alone = !is_waiting && !settings.reads_by_clock() && resume.value == resume.base.value;
+        // What had reached a replica by an earlier run is still there, though it may no longer say so.
+        let arrived = context.clock.blind_after.map(|blind| watermark.safe.clock.into_iter().fold(blind, Ord::max));
         self.watch = Some(Watch {
             probes: cursor.iter().filter(|_| by_value).map(probe).collect(),
             cursor_type,
@@ -128,7 +130,7 @@ impl Progress {
                 .map(|field| if let Feed::Constant(value) = &field.feed { Some(value.clone()) } else { None })
                 .collect(),
             at_rest: resume.value.clone().filter(|_| goes_by_value_alone),
-            horizon: context.clock.blind_after.map_or(now.timestamp(), |blind| blind.min(now.timestamp())),
+            horizon: arrived.map_or(now.timestamp(), |arrived| arrived.min(now.timestamp())),
             grace: (is_blind && by_value && !cursor_type.is_dated()).then_some(BLIND_OVERLAP),
             give_up_before: settings
                 .max_hold
@@ -199,10 +201,14 @@ impl Progress {
         self.with(Stream { unfilled_from: Some(start.unwrap_or(OwnedValue::Null)), ..self.stream.clone() }, identity)
     }
 
-    /// The state for a target that a failed run leaves half changed: the next run starts where this one did, and
-    /// does not take the table for fresh.
+    /// The stream with which the next run starts where this one did, and does not take the table for fresh.
+    pub fn to_be_redone(&self) -> Stream {
+        Stream { settings: String::new(), ..self.stream.clone() }
+    }
+
+    /// The state for a target that a failed run leaves half changed.
     pub fn unfinished(&self, identity: Identity) -> TableState {
-        self.with(Stream { settings: String::new(), ..self.stream.clone() }, identity)
+        self.with(self.to_be_redone(), identity)
     }
 
     fn with(&self, stream: Stream, identity: Identity) -> TableState {

@@ -1,7 +1,7 @@
 //! Why a table is refused before any row moves.
 
 use crate::data::Type;
-use crate::name::Suggestion;
+use crate::name::{Suggestion, TableName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -71,6 +71,8 @@ pub enum Refusal {
     ProcedureHasNoSource,
     #[error("the target has no such table to compare with. Run the job first")]
     NothingToVerify,
+    #[error("`{table}` uses {engine}, which cannot roll back. Change it to InnoDB")]
+    CannotRollBack { table: TableName, engine: String },
     #[error("workers cannot share this target. Load into PostgreSQL, MySQL or Delta, or run on one machine")]
     CannotBeShared,
     #[error("{0}")]

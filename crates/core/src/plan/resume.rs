@@ -75,12 +75,14 @@ impl Resume {
 
     fn find_base(&mut self, context: &Context, highest: Option<OwnedValue>, ty: Type) {
         let zone = context.clock.now.time_zone();
-        let (base, reason) = match &context.standing.stream {
-            _ if context.request.new_source => (Mark::default(), "--new-source: everything is read once"),
+        // Starting over would clear rows that a procedure may no longer be able to make.
+        let has_source = context.job.settings.procedure.is_none();
+        let (base, reason) = match context.standing.stream.as_ref().filter(|_| has_source) {
+            _ if has_source && context.request.new_source => (Mark::default(), "--new-source: everything is read once"),
             Some(stream) if stream.cursor != List::of(&context.job.settings.cursor) => {
                 (Mark::default(), "the cursor has changed: everything is read once")
             }
-            Some(stream) if context.job.settings.procedure.is_none() => {
+            Some(stream) => {
                 let safe = stream.watermark.safe.value.as_ref().and_then(|safe| safe.as_bound(ty, zone));
                 let value = safe.clone().zip(highest).map(|(safe, highest)| highest.lower(safe));
                 let reason = match () {
@@ -90,7 +92,7 @@ impl Resume {
                 };
                 (Mark { value, clock: stream.watermark.safe.clock }, reason)
             }
-            _ => (Mark { value: highest, clock: None }, "carries on from the target's highest value"),
+            None => (Mark { value: highest, clock: None }, "carries on from the target's highest value"),
         };
         self.base = base;
         self.reasons.push(reason.to_owned());

@@ -1,4 +1,4 @@
-//! What each mode reads, and what it makes of the rows. This is the one place that tells the modes apart.
+//! What each mode reads, and what it makes of the rows.
 
 use std::ops::Bound;
 
@@ -16,6 +16,9 @@ use crate::variable::{Variable, Variables};
 pub enum Step {
     /// Stages every selected row.
     Load(Selection),
+    /// A staged row with no cursor value must not overwrite a newer row of its key that was not read again. So where
+    /// the target's row has a value, all of the key's rows are fetched.
+    FetchRivals(Selection),
     /// Compares the selected rows with the target's, and stages what differs.
     Reconcile(Box<Reconcile>),
     /// Lists keys, and stages the rows that `rows` returns for them.
@@ -85,6 +88,9 @@ impl Reads<'_> {
             }
             Goal::Load => self.incremental()?,
         }];
+        if matches!(steps[0], Step::Load(_)) && self.may_miss_rivals() {
+            steps.push(Step::FetchRivals(self.all()));
+        }
         if !matches!(goal, Goal::Backfill(_)) {
             steps.extend(self.deletes(&steps[0])?);
         }
@@ -97,6 +103,14 @@ impl Reads<'_> {
     fn starts_empty(&self) -> bool {
         let first = self.context.is_first_load() || self.context.request.goal != Goal::Load;
         (first && !self.context.standing.has_rows) || self.change.table.build == Build::Replace
+    }
+
+    fn may_miss_rivals(&self) -> bool {
+        let change = self.change;
+        let cursor: Vec<_> = change.named_fields(&change.version).filter_map(Field::source).collect();
+        let may_lack_cursor = !cursor.is_empty() && cursor.iter().all(|column| column.nullable);
+        let may_overwrite = !change.distinct && !change.updated_fields().is_empty() && !self.starts_empty();
+        may_lack_cursor && may_overwrite && self.is_bounded() && self.context.request.goal == Goal::Load
     }
 
     fn incremental(&self) -> Result<Step, Refusal> {
@@ -216,7 +230,7 @@ impl Reads<'_> {
     }
 
     fn cursor_in_target(&self) -> Vec<Column> {
-        self.change.named_fields(&self.change.version).map(|field| field.column.clone()).collect()
+        self.change.columns_named(&self.change.version)
     }
 
     /// Every row, up to this run's start where the job reads no further.

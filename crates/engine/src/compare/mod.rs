@@ -6,6 +6,7 @@
 
 mod lockstep;
 mod records;
+mod repeats;
 mod spool;
 
 use arrow_array::RecordBatch;
@@ -13,6 +14,7 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use highwater_core::Result;
 
 pub use lockstep::Lockstep;
+pub use repeats::Repeats;
 pub use spool::Spool;
 
 use records::{Record, Records};

@@ -1,6 +1,6 @@
 //! The history's table. It is written by an ordinary merge from a source in memory, so any target can hold it.
 
-use highwater_core::data::{Column, OwnedValue, Sink, Type, Value};
+use highwater_core::data::{Column, OwnedValue, Sink, Type, Value, send};
 use highwater_core::filter::Filter;
 use highwater_core::job::{CheckSetting, Job, List, Mode, Settings, TableJob};
 use highwater_core::name::fingerprint;
@@ -18,7 +18,6 @@ use serde::de::DeserializeOwned;
 
 use super::{History, Key, Run};
 use crate::Engine;
-use crate::mend::send;
 
 const TABLE: &str = "_highwater_runs";
 /// Also clears out the tables that no job has any more.
@@ -54,7 +53,7 @@ impl Engine<'_> {
 
     pub fn read_history(&self) -> Result<History> {
         let (mut history, oldest) = (History::default(), Timestamp::now() - OLDEST);
-        let session = Session { stop: self.stop.clone(), timezone: Some(TimeZone::UTC), cluster: None };
+        let session = Session { stop: self.stop.clone(), timezone: Some(TimeZone::UTC), ..Session::default() };
         for table in self.history_table() {
             let mut load = self.target.open(&table.target, Access::Inspect, &session)?;
             let Some(stored) = load.facts().table.as_ref().map(|table| &table.columns) else { continue };

@@ -11,13 +11,13 @@ use highwater_core::filter::{Filter, KeyRange, Stretches};
 use highwater_core::plan::{Division, Refusal};
 use highwater_core::source::{Part, Reader, Selection};
 use highwater_core::target::Storage;
-use highwater_core::{Result, Session, failpoint};
+use highwater_core::{Result, Session, failpoint, lock};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::parcel;
 use crate::conform::Conform;
-use crate::{Engine, lock, pump};
+use crate::{Engine, pump};
 
 /// Everything about a part but its range.
 #[derive(Clone, Serialize, Deserialize)]

@@ -49,17 +49,25 @@ pub struct Parts<'a> {
     pub touched: Option<Column>,
 }
 
+/// Whether the depot is to become the table, and the fingerprint of a depot that suits the plan.
+fn layout(plan: &Plan, ends: &Ends) -> (bool, String) {
+    let Some(division) = &plan.division else { return Default::default() };
+    let adopts = division.may_adopt && ends.load.can_adopt(&plan.change);
+    (adopts, format!("{}{}", division.fingerprint, if adopts { "" } else { " in parcels" }))
+}
+
 impl Turn<'_> {
     /// Finds or plans the load's depot, fits the plan and the stream to it, and removes the table's other depots.
     pub(crate) fn divide(&self, plan: &mut Plan, stream: &mut Stream, ends: &mut Ends) -> Result<Option<Parts<'_>>> {
         let is_load = self.engine.request.goal == Goal::Load;
         let Some(depots) = self.engine.target.depots().filter(|_| is_load) else { return Ok(None) };
         let (facts, session) = (ends.load.facts(), ends.target_session.clone());
+        let (adopts, fingerprint) = layout(plan, ends);
         let fresh = Label {
             id: fastrand::u64(..),
             table: facts.name.clone(),
             stream: self.table.stream_name(),
-            fingerprint: plan.division.as_ref().map_or_default(|division| division.fingerprint.clone()),
+            fingerprint,
             last_used: ends.clock.now.timestamp(),
         };
         let mut found = None;
@@ -74,7 +82,6 @@ impl Turn<'_> {
         }
         let Some(division) = plan.division.clone() else { return Ok(None) };
         let is_new = found.is_none();
-        let adopts = division.may_adopt && ends.load.can_adopt(&plan.change);
         let (label, manifest, earlier): (_, Manifest, _) = match found {
             Some(found) => found,
             None => match self.survey_parts(&division, adopts, stream, ends)? {
@@ -143,8 +150,8 @@ impl Engine<'_> {
     /// For `highwater plan`.
     pub(crate) fn explain_parts(&self, plan: &Plan, ends: &Ends) -> Result<Option<String>> {
         let Some((depots, division)) = self.target.depots().zip(plan.division.as_ref()) else { return Ok(None) };
-        let facts = ends.load.facts();
-        let is_its_own = |label: &&Label| label.table == facts.name && label.fingerprint == division.fingerprint;
+        let (facts, (_, fingerprint)) = (ends.load.facts(), layout(plan, ends));
+        let is_its_own = |label: &&Label| label.table == facts.name && label.fingerprint == fingerprint;
         if let Some(label) = facts.depots.iter().find(is_its_own) {
             let finished = depots.open(label, &ends.target_session)?.receipts()?.len();
             return Ok(Some(format!("carries on from an attempt that finished {finished} parts")));
@@ -192,7 +199,8 @@ impl Parts<'_> {
         let is_about_rows = matches!(error, Error::TooManyErrors { .. } | Error::MassDelete { .. } | Error::StillReferenced(_))
             // Where the depot is adopted, a broken row keeps its part out of it.
             || (matches!(error, Error::BrokenRows { .. }) && self.consignment.change.is_none());
-        let fails_again = self.earlier.len() == self.count() && matches!(error, Error::Database { passing: false, .. });
+        let fails_again = self.earlier.len() == self.count()
+            && matches!(error, Error::Database { passing: false, .. } | Error::Refused(_));
         if is_about_rows || fails_again {
             self.discard();
         }

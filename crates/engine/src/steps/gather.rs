@@ -10,10 +10,9 @@ use highwater_core::depot::Receipt;
 use highwater_core::plan::{Missing, Reach, Reconcile, Step};
 use highwater_core::report::Event;
 use highwater_core::source::{Others, Reader, Selection};
-use highwater_core::{Error, Result};
+use highwater_core::{Error, Result, lock};
 
 use super::Stager;
-use crate::lock;
 use crate::parts::carry::Consignment;
 use crate::parts::{Parts, parcel};
 

@@ -1,22 +1,22 @@
 //! The steps that list keys, compare them, and fetch rows by them.
 
 use std::collections::HashSet;
+use std::ops::Bound;
 use std::sync::Mutex;
 
 use arrow_array::{Array, RecordBatch};
 use arrow_buffer::BooleanBuffer;
-use highwater_core::Result;
 use highwater_core::change::{Field, Intent};
-use highwater_core::data::{BATCH_ROWS, Batch, Column, OwnedValue, Rows, digests};
-use highwater_core::filter::KeySet;
+use highwater_core::data::{BATCH_ROWS, Batch, Column, OwnedValue, Rows, whole_digests};
+use highwater_core::filter::{KeySet, Range};
 use highwater_core::source::Selection;
 use highwater_core::target::Shelf;
 use highwater_core::variable::Variables;
+use highwater_core::{Result, lock};
 
 use super::Stager;
 use crate::compare::{self, Hashed, Lockstep, Matching, Side, Spool};
 use crate::conform::Conform;
-use crate::lock;
 
 impl Stager<'_> {
     pub(super) fn delta(&mut self, keys: &Selection, rows: &Selection) -> Result<()> {
@@ -26,9 +26,7 @@ impl Stager<'_> {
         })?;
         for chunk in chunks(listed.play(None)?) {
             let (chunk, mut seen) = (chunk?, HashSet::new());
-            let is_first = digests(&chunk, &keys.columns, &(0..keys.columns.len()).collect::<Vec<_>>())
-                .into_iter()
-                .map(|key| Some(seen.insert(key)));
+            let is_first = whole_digests(&chunk, &keys.columns).into_iter().map(|key| Some(seen.insert(key)));
             let distinct = Rows::from(chunk).keep(&is_first.collect())?.to_values(&keys.columns);
             let delta = Some(KeySet { columns: keys.columns.clone(), rows: distinct });
             self.stage_all(&Selection { variables: Variables { delta, ..rows.variables.clone() }, ..rows.clone() })?;
@@ -126,6 +124,30 @@ impl Stager<'_> {
         chunks(keys).try_for_each(|chunk| self.stage_all(&by_keys(template, key, Rows::from(chunk?).to_values(key))))
     }
 
+    pub(super) fn fetch_rivals(&mut self, template: &Selection) -> Result<()> {
+        let (change, key) = (self.shared.change, self.shared.identity.1.clone());
+        let (unversioned, mut threatened) =
+            (lock(&self.shared.unversioned).take().unwrap_or_default(), Spool::default());
+        let has_value =
+            Range { nulls: false, ..Range::starting(&change.columns_named(&change.version), Bound::Unbounded) };
+        for chunk in chunks(unversioned.play(None)?) {
+            let keys = KeySet { columns: key.clone(), rows: Rows::from(chunk?).to_values(&key) };
+            let filter = change.scope.within(Some(has_value.clone())).with_keys(keys);
+            self.load.read(Shelf::Rows, &key, &filter, &mut |batch| threatened.push(batch.into_rows()?.values))?;
+        }
+        chunks(threatened.play(None)?).try_for_each(|chunk| self.stage_all(&self.by_stored_keys(template, &chunk?)?))
+    }
+
+    /// The source's rows that have the keys in a batch of the identifying columns.
+    fn by_stored_keys(&self, template: &Selection, keys: &RecordBatch) -> Result<Selection> {
+        // A tag is part of the key, but not of the source.
+        let in_source = |(part, field): (usize, &Field)| Some((part, field.source()?.clone()));
+        let (parts, columns): (Vec<_>, Vec<_>) =
+            self.shared.change.identity().into_iter().enumerate().filter_map(in_source).unzip();
+        let stored: Vec<_> = parts.iter().map(|&part| self.shared.identity.1[part].clone()).collect();
+        Ok(by_keys(template, &columns, Rows::from(keys.project(&parts)?).to_values(&stored)))
+    }
+
     /// Stages the source's version of each of the target's rows, or its removal if the source has none.
     /// The batches have the identifying columns.
     pub(super) fn look_up(
@@ -135,15 +157,9 @@ impl Stager<'_> {
     ) -> Result<()> {
         let change = self.shared.change;
         let (places, key) = self.shared.identity.clone();
-        // A tag is part of the key, but not of the source.
-        let in_source =
-            change.identity().into_iter().enumerate().filter_map(|(part, field)| Some((part, field.source()?.clone())));
-        let (parts, columns): (Vec<_>, Vec<_>) = in_source.unzip();
         for chunk in chunks(keys) {
             let (chunk, shared) = (chunk?, &self.shared);
-            let values = Rows::from(chunk.project(&parts)?)
-                .to_values(&parts.iter().map(|&part| key[part].clone()).collect::<Vec<_>>());
-            let (selection, found) = (by_keys(template, &columns, values), Mutex::new(HashSet::new()));
+            let (selection, found) = (self.by_stored_keys(template, &chunk)?, Mutex::new(HashSet::new()));
             let conform = shared.conform(&selection);
             let transform = |batch| {
                 let rows = shared.admit(shared.counted(batch)?, &conform)?;

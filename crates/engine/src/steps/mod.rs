@@ -7,23 +7,23 @@ mod reconcile;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow_array::RecordBatch;
-use highwater_core::Result;
+use arrow_array::{Array, RecordBatch};
 use highwater_core::catalog::Index;
 use highwater_core::change::{Change, Intent};
-use highwater_core::data::{Batch, Column, Rows, digests, record_batch};
-use highwater_core::plan::{Plan, Step};
+use highwater_core::data::{Batch, Column, Rows, record_batch, whole_digests};
+use highwater_core::plan::{Plan, Presumption, Step};
 use highwater_core::report::Event;
 use highwater_core::source::Selection;
 use highwater_core::target::{Load, Shelf};
+use highwater_core::{Error, Result, lock};
 use jiff::tz::TimeZone;
 
-use crate::compare::{ALWAYS_DIFFERS, Hashed, Side, Spool};
+use crate::Turn;
+use crate::compare::{ALWAYS_DIFFERS, Hashed, Repeats, Side, Spool};
 use crate::conform::Conform;
 use crate::parts::Parts;
 use crate::pump::Pump;
 use crate::survey::Ends;
-use crate::{Turn, lock};
 
 #[derive(Default)]
 pub struct Tally {
@@ -59,6 +59,10 @@ struct Shared<'a> {
     read: AtomicU64,
     /// The keys that were staged so far, where a later step compares keys.
     staged_keys: Mutex<Option<Side>>,
+    /// The keys of staged rows that have no cursor value, where a later step fetches their rivals.
+    unversioned: Mutex<Option<Spool>>,
+    /// Where the keys are only presumed to be distinct.
+    repeats: Mutex<Option<Repeats>>,
 }
 
 impl Shared<'_> {
@@ -91,12 +95,29 @@ impl Shared<'_> {
             let keys = rows.project(&self.identity.0)?;
             staged.push(self.hash_keys(keys, |_| false)?)?;
         }
+        if let Some(repeats) = lock(&self.repeats).as_mut()
+            && repeats.note(self.key_digests(&rows.project(&self.identity.0)?))?
+        {
+            return Err(self.start_over_with_stage());
+        }
+        if let Some(unversioned) = lock(&self.unversioned).as_mut() {
+            let cursor: Vec<_> = self.change.version.iter().filter_map(|name| rows.column_by_name(name)).collect();
+            if cursor.iter().all(|values| values.null_count() > 0) {
+                let has_none = (0..rows.num_rows()).map(|row| Some(cursor.iter().all(|values| values.is_null(row))));
+                unversioned.push(Rows::from(rows.project(&self.identity.0)?).keep(&has_none.collect())?.values)?;
+            }
+        }
         Ok(rows)
+    }
+
+    fn start_over_with_stage(&self) -> Error {
+        self.turn.needs_settling.store(true, Relaxed);
+        Error::Restart("the rows have to be staged".to_owned())
     }
 
     /// For a batch of the identifying columns alone.
     fn key_digests(&self, keys: &RecordBatch) -> Vec<u128> {
-        digests(keys, &self.identity.1, &(0..self.identity.1.len()).collect::<Vec<_>>())
+        whole_digests(keys, &self.identity.1)
     }
 
     /// Rows that are compared by their keys alone, except that those that are marked equal no others.
@@ -115,6 +136,7 @@ impl<'a> Stager<'a> {
         let identity =
             change.identity().into_iter().filter_map(|field| Some((place(field)?, field.column.clone()))).unzip();
         let compares_keys = plan.steps.iter().any(|step| matches!(step, Step::CompareKeys { .. }));
+        let fetches_rivals = plan.steps.iter().any(|step| matches!(step, Step::FetchRivals(_)));
         Self {
             pump: Pump {
                 source: *source,
@@ -132,6 +154,8 @@ impl<'a> Stager<'a> {
                 identity,
                 read: 0.into(),
                 staged_keys: compares_keys.then(Side::default).into(),
+                unversioned: fetches_rivals.then(Spool::default).into(),
+                repeats: (plan.presumption == Presumption::Made).then(Repeats::default).into(),
             },
             tally: Tally::default(),
         }
@@ -143,6 +167,7 @@ impl<'a> Stager<'a> {
             match step {
                 first if let Some(parts) = parts.take() => self.gather(parts, first)?,
                 Step::Load(selection) => self.stage_all(selection)?,
+                Step::FetchRivals(template) => self.fetch_rivals(template)?,
                 Step::Reconcile(step) => self.reconcile(step, None)?,
                 Step::Delta { keys, rows } => self.delta(keys, rows)?,
                 Step::Remove(keys) => self.remove(keys, &Conform::of_keys(change, &keys.columns, zone))?,
@@ -177,7 +202,14 @@ impl<'a> Stager<'a> {
             rows => Ok(shared.admit(shared.counted(rows)?, &conform)?.into()),
         };
         let columns = if selection.undecoded { &shared.change.columns() } else { &conform.columns };
-        self.pump.run(selection, &transform, |batches| self.load.write(shared.change, columns, batches))
+        let written = self.pump.run(selection, &transform, |batches| self.load.write(shared.change, columns, batches));
+        // The target's index may be the first to meet a repeat, and a broken row may yet lose to a later one of its key.
+        if let Some(mut repeats) = lock(&shared.repeats).take()
+            && (matches!(written, Err(Error::BrokenRows { .. })) || repeats.search()?)
+        {
+            return Err(shared.start_over_with_stage());
+        }
+        written
     }
 
     /// Stages rows whose columns have the target's names.

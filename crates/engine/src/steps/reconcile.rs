@@ -5,16 +5,15 @@ use std::sync::Mutex;
 
 use arrow_array::{Array, RecordBatch};
 use arrow_buffer::BooleanBuffer;
-use highwater_core::Result;
 use highwater_core::change::{Intent, stage};
 use highwater_core::data::{Batch, Column, OwnedValue, Rows, Value, digests};
 use highwater_core::filter::Filter;
 use highwater_core::plan::{Missing, Reach, Reconcile};
 use highwater_core::target::{Load, Shelf};
+use highwater_core::{Result, lock};
 
 use super::{Shared, Stager};
 use crate::compare::{self, ALWAYS_DIFFERS, BEYOND_REACH, Hashed, Lockstep, Matching, Side};
-use crate::lock;
 
 /// Hashes rows that have `columns`.
 struct Hasher<'a> {
@@ -139,7 +138,7 @@ fn read_target(
 ) -> Result<()> {
     let columns = match reach {
         Reach::Nothing => shared.identity.1.clone(),
-        _ => shared.change.compared_fields().map(|field| field.column.clone()).collect(),
+        _ => shared.change.compared_columns(),
     };
     let hasher = Hasher::new(shared, reach, &columns);
     load.read(Shelf::Rows, &columns, scope, &mut |batch| {

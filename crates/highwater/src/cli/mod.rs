@@ -208,7 +208,8 @@ impl Sync {
         let settings =
             Settings { mode: self.mode, key: list(&self.key), cursor: list(&self.cursor), ..Settings::default() };
         let mut names = if self.tables.is_empty() { vec!["*".to_owned()] } else { self.tables.clone() };
-        names.dedup();
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
         let lookup = highwater::environment(".".as_ref())?;
         let entries = names.into_iter().map(|name| (name, settings.clone())).collect();
         Job::new(Job::expand_url(&self.source, &lookup)?, Job::expand_url(&self.target, &lookup)?, entries)

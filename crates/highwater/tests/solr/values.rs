@@ -1,5 +1,6 @@
 //! What values become in fields, and what becomes of those that do not fit.
 
+use highwater_engine::{Remedy, entry_id};
 use highwater_testkit::ends;
 use highwater_testkit::servers::SolrServer;
 use serde_json::json;
@@ -17,6 +18,7 @@ pub const TESTS: Tests = named![
     a_value_that_does_not_fit_fails_the_run_before_anything_is_sent,
     a_refused_document_does_not_take_its_batch_with_it,
     a_mended_error_row_is_recycled,
+    a_row_that_is_mended_by_hand_is_indexed,
 ];
 
 fn times_go_in_as_utc_and_the_schema_decides_precision() {
@@ -189,5 +191,21 @@ fn a_mended_error_row_is_recycled() {
     };
     solr.post("_highwater/update?commit=true", &json!([{"id": id, "body_t": {"set": body.replace("nowhere", "5,6")}}]));
     crawl.run("run", "inserted: 1, waiting: 0");
+    assert_eq!(crawl.documents("id, spot"), ["500|5,6", "501|1,2"]);
+}
+
+fn a_row_that_is_mended_by_hand_is_indexed() {
+    let settings = "{from: t, where: id = 500 OR id = 501, mode: merge, cursor: step, on_error: reject}";
+    let mut crawl = Crawl::new(&["spot location", "step pint"], PLACES, settings);
+    crawl.run("run", "inserted: 1, rejected: 1");
+    let pipeline = highwater::Pipeline::from_file(&crawl.trial.folder.path().join("highwater.yaml")).unwrap();
+    let engine = pipeline.engine(Default::default(), &|_| {});
+    let table = &engine.tables().unwrap()[0];
+    let mend = |spot: &str| {
+        let entry = entry_id(&engine.rejected(table, &mut |_, _| true).unwrap().rows[0]);
+        engine.mend(table, &entry, &Remedy::Recycle(vec![("spot".to_owned(), Some(spot.to_owned()))])).unwrap()
+    };
+    assert!(!mend("elsewhere"));
+    assert!(mend("5,6"));
     assert_eq!(crawl.documents("id, spot"), ["500|5,6", "501|1,2"]);
 }

@@ -61,6 +61,8 @@ pub struct Setup {
     pub busy: &'static [&'static str],
     /// DDL can be part of a long transaction, and temporary tables need no setting up.
     pub undoes_ddl: bool,
+    /// DDL commits whatever came before it.
+    pub ddl_commits: bool,
     /// It has no schemas, and one writer at a time.
     pub is_one_file: bool,
     pub has_narrow_drivers: bool,
@@ -87,6 +89,8 @@ pub struct Catalog {
     /// For each foreign key's columns in order: its name, then schema, table and column of the child and the parent.
     pub foreign_keys: Option<Form>,
     pub identity: Option<Form>,
+    /// The table's storage engine, if that cannot roll back.
+    pub unsafe_engine: Option<Form>,
 }
 
 /// The names of the types that are created. Where one is missing, values are kept as text.
@@ -155,6 +159,8 @@ pub struct Sql {
     /// From the time on the clock, and its `{offset}`.
     pub moment: Option<Form>,
     pub cast: fn(Type) -> Form,
+    /// No fewer than a text's characters.
+    pub length: Option<Form>,
     pub projection: fn(&Column) -> Form,
     pub exact: fn(&Column) -> Form,
     pub ordered: fn(&Column) -> Form,

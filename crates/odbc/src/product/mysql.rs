@@ -30,6 +30,7 @@ pub const MARIADB: Product = Product {
         lock: &["{select} FOR UPDATE NOWAIT", UPDATE_ROW],
         native_lock: Some("SELECT GET_LOCK('highwater run {fingerprint}', 0)"),
         busy: &["1205", "3572"],
+        ddl_commits: true,
         has_narrow_drivers: true,
         ..STANDARD.setup
     },
@@ -44,7 +45,8 @@ pub const MARIADB: Product = Product {
         schemas_are_catalogs: true,
         columns: Some(
             "SELECT column_name, CONCAT(column_type, COALESCE(CONCAT(' COLLATE ', collation_name), ''), \
-             IF(data_type = 'datetime' AND column_comment = 'UTC', ' COMMENT ''UTC''', '')), \
+             IF(data_type = 'datetime' AND column_comment = 'highwater: in UTC', \
+             ' COMMENT ''highwater: in UTC''', '')), \
              CASE WHEN generation_expression <> '' THEN 'computed' \
              WHEN extra LIKE '%auto_increment%' THEN 'sequenced' END \
              FROM information_schema.columns WHERE table_schema = {schema} AND table_name = {name}",
@@ -71,6 +73,10 @@ pub const MARIADB: Product = Product {
             "SELECT create_options LIKE '%row_format=DYNAMIC%' AND table_collation LIKE 'utf8mb4%bin' \
              FROM information_schema.tables WHERE table_schema = {schema} AND table_name = {name}",
         ),
+        unsafe_engine: Some(
+            "SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine) \
+             WHERE table_schema = {schema} AND table_name = {name} AND transactions = 'NO'",
+        ),
         ..STANDARD.catalog
     },
     types: Types {
@@ -83,8 +89,8 @@ pub const MARIADB: Product = Product {
         longest_key: Some(760),
         document: "LONGTEXT",
         timestamp: "DATETIME({n})",
-        // TIMESTAMP ends in 2038.
-        instant: Some("DATETIME({n}) COMMENT 'UTC'"),
+        // TIMESTAMP ends in 2038. The native connector goes by the same comment.
+        instant: Some("DATETIME({n}) COMMENT 'highwater: in UTC'"),
         own: &[("float", Type::Float32), ("bit", Type::Bytes)],
         limits: own_limits,
         through_code_page: |declared| {
@@ -113,6 +119,7 @@ pub const MARIADB: Product = Product {
             Type::Bytes => "CAST({x} AS BINARY)",
             _ => "CAST({x} AS CHAR)",
         },
+        length: Some("LENGTH({x})"),
         // The driver would hand over a zero date as NULL, and six digits of a float.
         projection: |column| match column.ty {
             Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Instant(_) => "CAST({x} AS CHAR)",

@@ -19,6 +19,7 @@ pub const ORACLE: Product = Product {
         snapshot: &["SET TRANSACTION READ ONLY"],
         lock: &["{select} FOR UPDATE NOWAIT", UPDATE_ROW],
         busy: &["54"],
+        ddl_commits: true,
         ..STANDARD.setup
     },
     catalog: Catalog {

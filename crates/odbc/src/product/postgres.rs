@@ -44,12 +44,13 @@ pub const POSTGRES: Product = Product {
         ),
         type_of: Some("pg_typeof(q.{x})::text"),
         indexes: Some(
-            "SELECT relname, indisunique::int, attname, indoption[place] & 1, \
+            "SELECT c.relname, (indisunique AND NOT (t.relkind = 'r' AND t.relhassubclass))::int, attname, indoption[place] & 1, \
              (indpred IS NOT NULL OR amname <> 'btree')::int \
-             FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am m ON m.oid = relam \
+             FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am m ON m.oid = c.relam \
+             JOIN pg_class t ON t.oid = indrelid \
              CROSS JOIN generate_series(0, indnkeyatts - 1) place \
              LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[place] \
-             WHERE indrelid = to_regclass({table}) ORDER BY relname, place",
+             WHERE indrelid = to_regclass({table}) AND indisvalid ORDER BY c.relname, place",
         ),
         checks: Some(
             "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = to_regclass({table}) \
@@ -65,6 +66,7 @@ pub const POSTGRES: Product = Product {
              WHERE contype = 'f' AND conparentid = 0 ORDER BY k.oid, place",
         ),
         identity: Some("SELECT to_regclass({table})::oid::text"),
+        unsafe_engine: None,
     },
     types: Types {
         numeric: Some("NUMERIC"),
@@ -86,6 +88,7 @@ pub const POSTGRES: Product = Product {
         timestamp: "'{x}'",
         instant: "'{x}+00:00'",
         moment: Some("'{x}{offset}'"),
+        length: Some("octet_length({x})"),
         // The driver would turn an infinite time into the year 9999, and drop an offset.
         projection: |column| match column.ty {
             Type::Instant(_) => "({x} AT TIME ZONE 'UTC')::text",

@@ -42,7 +42,7 @@ pub const SQL_SERVER: Product = Product {
             "SELECT i.name, i.is_unique, COL_NAME(c.object_id, c.column_id), c.is_descending_key, i.has_filter \
              FROM sys.indexes AS i JOIN sys.index_columns AS c ON c.object_id = i.object_id \
              AND c.index_id = i.index_id \
-             WHERE i.object_id = OBJECT_ID({table}) AND c.key_ordinal > 0 ORDER BY i.name, c.key_ordinal",
+             WHERE i.object_id = OBJECT_ID({table}) AND i.is_disabled = 0 AND c.key_ordinal > 0 ORDER BY i.name, c.key_ordinal",
         ),
         checks: Some(
             "SELECT name, CONCAT('CHECK (', definition, ')') FROM sys.check_constraints \
@@ -102,6 +102,7 @@ pub const SQL_SERVER: Product = Product {
         spare_text: "CONCAT('~', {x})",
         widen_column: &["ALTER TABLE {table} ALTER COLUMN {definition}"],
         allow_identity: Some("SET IDENTITY_INSERT {table} ON"),
+        length: Some("DATALENGTH({x})"),
         ..STANDARD.sql
     },
 };

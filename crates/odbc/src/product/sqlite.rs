@@ -3,7 +3,7 @@
 use highwater_core::data::Type;
 use highwater_sql::lexer::Syntax;
 
-use super::standard::{LIMIT, STANDARD, UPDATE_FROM, UPDATE_ROW};
+use super::standard::{LIMIT, STANDARD, UPDATE_ROW};
 use super::{Catalog, Product, Setup, Sql, Types};
 
 const PATIENCE: &str = "PRAGMA busy_timeout = 10000";
@@ -92,7 +92,7 @@ pub const SQLITE: Product = Product {
         row_list: Some("(SELECT * FROM (VALUES {x}))"),
         limit: LIMIT,
         insert: "INSERT OR ABORT INTO {table} ({columns}) {select}",
-        update: UPDATE_FROM,
+        update: "UPDATE OR ABORT {table} AS t SET {set} FROM {from} WHERE {condition}",
         delete: "DELETE FROM {table} WHERE _rowid_ IN (SELECT t._rowid_ FROM {from} JOIN {table} AS t ON {condition})",
         row_address: &["_rowid_"],
         spare_text: "char(1) || {x}",

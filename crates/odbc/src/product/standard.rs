@@ -26,6 +26,7 @@ pub const STANDARD: Product = Product {
         native_lock: None,
         busy: &[],
         undoes_ddl: false,
+        ddl_commits: false,
         is_one_file: false,
         has_narrow_drivers: false,
         measures_bytes_once: false,
@@ -40,6 +41,7 @@ pub const STANDARD: Product = Product {
         checks: None,
         foreign_keys: None,
         identity: None,
+        unsafe_engine: None,
     },
     types: Types {
         boolean: "BOOLEAN",
@@ -85,6 +87,7 @@ pub const STANDARD: Product = Product {
         instant: "TIMESTAMP '{x}+00:00'",
         moment: None,
         cast: |_| "CAST({x} AS {type})",
+        length: None,
         projection: |_| "{x}",
         exact: |_| "{x}",
         ordered: |_| "{x}",

@@ -56,7 +56,7 @@ impl Statements<'_> {
         let change = self.change;
         let mut statements = self.dialect.finish_table(&self.table, &change.table);
         if !change.direct {
-            let key = self.columns_named(&change.key);
+            let key = self.change.columns_named(&change.key);
             statements.extend(self.dialect.finish_stage(STAGE, &key, &crate::load::stage_lookups(change), 0));
             statements.extend(if change.keep_stage { self.create_kept_stage() } else { Vec::new() });
         }
@@ -200,8 +200,8 @@ impl Statements<'_> {
     /// The dialect's own way to remove so many of a table's equal rows.
     fn delete_copies(&self) -> Option<Vec<(Counted, String)>> {
         let is_keyless = self.change.key.is_empty();
-        let identity: Vec<_> = self.change.identity().iter().map(|field| field.column.clone()).collect();
-        is_keyless.then(|| self.dialect.delete_copies(&self.table, &identity, &self.removal())).flatten()
+        let (definition, identity) = (&self.change.table, self.change.identity_columns());
+        is_keyless.then(|| self.dialect.delete_copies(&self.table, definition, &identity, &self.removal())).flatten()
     }
 
     fn delete(&self) -> Vec<(Counted, String)> {
@@ -250,7 +250,7 @@ impl Statements<'_> {
             ))
         };
         let enforced = self.change.checks.iter().filter_map(|check| match &check.rule {
-            Rule::Unique { columns, enforced: true } => Some(self.columns_named(columns)),
+            Rule::Unique { columns, enforced: true } => Some(self.change.columns_named(columns)),
             _ => None,
         });
         enforced.filter_map(park).collect()

@@ -81,10 +81,6 @@ impl Statements<'_> {
         self.dialect.limit(&format!("SELECT {columns} FROM {STAGE} AS s WHERE {condition}"), 1)
     }
 
-    pub(super) fn columns_named(&self, names: &[String]) -> Vec<Column> {
-        self.change.named_fields(names).map(|field| field.column.clone()).collect()
-    }
-
     /// Equality as the table's own unique index sees it.
     pub(super) fn equal(&self, a: &str, b: &str, columns: &[Column]) -> String {
         all(columns.iter().map(|column| format!("{} = {}", self.of(a, column), self.of(b, column))))
@@ -92,7 +88,7 @@ impl Statements<'_> {
 
     fn unique_rules(&self) -> impl Iterator<Item = (&String, Vec<Column>)> {
         self.change.checks.iter().filter_map(|check| match &check.rule {
-            Rule::Unique { columns, .. } => Some((&check.name, self.columns_named(columns))),
+            Rule::Unique { columns, .. } => Some((&check.name, self.change.columns_named(columns))),
             _ => None,
         })
     }
@@ -115,7 +111,7 @@ impl Statements<'_> {
             .iter()
             .filter_map(Token::name)
             .any(|name| same_ignoring_case(&name, table));
-        if !names_table && columns.iter().all(|column| dialect.ordered("", column).is_empty()) {
+        if !names_table && columns.iter().all(|column| dialect.sorts_as_stored(column)) {
             return self.mark_where(check, &message, &all(self.wanted(STAGE).into_iter().chain([fails])));
         }
         let column = |column: &Column| {
@@ -182,7 +178,7 @@ impl Statements<'_> {
         } else {
             lacks(&self.dialect.table(parent), Vec::new())
         };
-        let columns = self.columns_named(columns);
+        let columns = self.change.columns_named(columns);
         let message = format!("no row of `{}` has this {}", parent.name, names(&columns));
         self.mark_if(check, &message, &format!("{} AND {orphaned}", self.has_values(&columns)))
     }

@@ -16,7 +16,7 @@ use highwater_core::name::TableName;
 pub use apply::{Counted, Counter};
 pub use preview::kept_stage;
 
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, list};
 use crate::render::{Renderer, any};
 
 pub const STAGE: &str = "_highwater_stage";
@@ -156,10 +156,6 @@ fn among(select: &str) -> String {
 
 fn count_if(condition: &str) -> String {
     format!("COUNT(CASE WHEN {condition} THEN 1 END)")
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().collect::<Vec<_>>().join(", ")
 }
 
 fn all(conditions: impl IntoIterator<Item = String>) -> String {

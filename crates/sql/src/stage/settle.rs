@@ -41,9 +41,10 @@ impl Statements<'_> {
         let rank = self.change.ranked.then(|| format!("s.{RANK_COLUMN} DESC"));
         let order = list([precedence].into_iter().chain(self.newest_first()).chain(rank));
         let values = list(self.change.compared_fields().map(|field| self.as_sent(field)));
+        // Twins go by the same order, so that the one that stays is not one that has lost.
         let ranks = format!(
             "RANK() OVER (PARTITION BY {identity} ORDER BY {order}) AS place, \
-             ROW_NUMBER() OVER (PARTITION BY {values}, s.{intent}, s.{} ORDER BY s.{SEQUENCE}) AS twin",
+             ROW_NUMBER() OVER (PARTITION BY {values}, s.{intent}, s.{} ORDER BY {order}, s.{SEQUENCE}) AS twin",
             stage::MESSAGE
         );
         let tied = format!(

@@ -7,12 +7,19 @@ use highwater_core::filter::KeySet;
 use highwater_core::name::{self, same_ignoring_case};
 use highwater_core::variable::Variable;
 
-use super::outline::{AGGREGATES, SET_OPERATIONS};
+use super::outline::SET_OPERATIONS;
 use super::{Edit, Template};
 use crate::render::ALWAYS;
 
 /// Below SQLite's limit of 500 terms in a compound query.
 const QUERIES_PER_STATEMENT: usize = 200;
+
+/// Words that may come before a parenthesis and are no aggregates. Any other may be one, and MySQL and SQLite would
+/// then merge the rows of all keys into one.
+const ROW_BY_ROW: &str = "and array as between case else exists from in like not or then when \
+    cast convert char decimal numeric varchar coalesce if ifnull iif isnull nullif nvl greatest least \
+    abs ceil floor round trunc concat concat_ws left length lower lpad ltrim md5 replace right rpad rtrim \
+    split_part string_to_array substr substring trim upper date date_format date_trunc datetime extract strftime to_char";
 
 impl Template<'_> {
     /// With no keys, the one statement is good for finding the query's columns.
@@ -105,14 +112,12 @@ impl Template<'_> {
                 let grouped: Vec<_> = grouped.collect();
                 columns.iter().all(|column| grouped.iter().any(|found| is_same(found.clone(), column)))
             }
-            // With a plain column beside it, a function that is not known here cannot be an aggregate.
             None => {
-                let has_plain =
-                    outline.items(select).iter().any(|item| !item.expression.clone().any(|at| outline.is(at, &["("])));
-                has_plain
-                    && !(0..outline.tokens.len())
-                        .filter(own)
-                        .any(|at| outline.is(at, &AGGREGATES) && outline.is(at + 1, &["("]))
+                let is_call = |at: &usize| outline.tokens[*at].name().is_some() && outline.is(at + 1, &["("]);
+                let mut calls =
+                    outline.items(select).into_iter().flat_map(|item| item.expression).filter(own).filter(is_call);
+                calls.all(|at| ROW_BY_ROW.split(' ').any(|word| outline.is(at, &[word])))
+                    && !outermost().any(|at| outline.is(at, &["having"]))
             }
         }
     }

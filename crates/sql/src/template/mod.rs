@@ -70,9 +70,10 @@ impl<'a> Template<'a> {
                 }
             }
         }
+        let is_for_one_key = self.occurrences().any(|(_, variable)| matches!(variable, Variable::Delta(_)));
         let statements = match &self.variables.delta {
-            Some(keys) => self.for_keys(keys, &edits),
-            None => vec![self.edited(edits)],
+            Some(keys) if is_for_one_key => self.for_keys(keys, &edits),
+            _ => vec![self.edited(edits)],
         };
         Filled { statements, bounds_itself: bounds_itself && !needs_filter }
     }

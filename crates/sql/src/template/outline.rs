@@ -7,7 +7,7 @@ use highwater_core::name::same_ignoring_case;
 use crate::lexer::{Kind, Token};
 
 pub const SET_OPERATIONS: [&str; 3] = ["union", "intersect", "except"];
-pub const AGGREGATES: [&str; 18] = [
+const AGGREGATES: [&str; 18] = [
     "count",
     "sum",
     "min",

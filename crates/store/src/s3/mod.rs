@@ -12,8 +12,7 @@ use std::time::SystemTime;
 
 use highwater_core::job::JobError;
 use highwater_core::source::Place;
-use highwater_core::{Error, Result};
-use highwater_sqlite::FileLock;
+use highwater_core::{Error, FileLock, Result};
 use rusty_s3::actions::{CreateMultipartUpload, ListObjectsV2};
 
 use self::address::Address;

@@ -19,11 +19,6 @@ impl PostgresEnd {
         let database = server.new_database();
         Self { url: server.url(&database), database, connections: HashMap::new() }
     }
-
-    /// Needed after the server was restarted.
-    pub fn reconnect(&mut self) {
-        self.connections.clear();
-    }
 }
 
 fn spell(text: Option<&str>, ty: &Type) -> String {

@@ -28,12 +28,6 @@ impl MysqlServer {
         &SERVER
     }
 
-    /// The same for MySQL.
-    pub fn shared_mysql8() -> &'static Self {
-        static SERVER: LazyLock<MysqlServer> = LazyLock::new(|| MysqlServer::start_mysql8(MysqlServer::HASTY));
-        &SERVER
-    }
-
     /// The system's MariaDB. Settings are the server's own options, such as `--local-infile=0`.
     pub fn start(settings: &[&str]) -> Self {
         let program = tools::debian(&["mariadb-server"], || tools::on_path("mariadbd"));

@@ -147,6 +147,15 @@ fn find_header<'l, 'a>(name: &str, lines: &'l [Line<'a>], settings: &Settings) -
             "Set `header: false` if there are none, or `header` to the number of their line",
         ));
     }
+    if settings.header.is_none() && at > 0 && may_be_header(&lines[at - 1], header, lines.get(at + 1)) {
+        let number = lines[at - 1].start.1 + 1;
+        let problem = format!("line {number} may be a title, or the names of only some columns");
+        return Err(refusal(
+            name,
+            problem,
+            format!("Set `header: {number}` for names, or `header: {}` for a title", number + 1),
+        ));
+    }
     let is_prose = |line: &Line| line.cells[1..].iter().all(|cell| cell.text.starts_with(' '));
     let follows_one_word = at == 1
         && lines[0].cells.len() == 1
@@ -160,6 +169,20 @@ fn find_header<'l, 'a>(name: &str, lines: &'l [Line<'a>], settings: &Settings) -
         ));
     }
     Ok(Some(header))
+}
+
+/// Whether what was taken for a title could name the columns, with `below` as the first row.
+fn may_be_header(title: &Line, below: &Line, row: Option<&Line>) -> bool {
+    let is_like_names = title.filled > 1
+        && title.cells.len() == below.cells.len()
+        && !title.cells[0].text.starts_with('#')
+        && !title.cells.iter().any(|cell| is_filled(cell) && looks_like_data(cell));
+    let names_data = |(name, value): (&Cell, &Cell)| {
+        is_filled(name) && !looks_like_data(name) && is_filled(value) && looks_like_data(value)
+    };
+    is_like_names
+        && title.end.1 == below.start.1
+        && !row.is_some_and(|row| below.cells.iter().zip(&row.cells).any(names_data))
 }
 
 fn from_header(file: &str, dialect: Dialect, header: &Line, lines: &[Line], settings: &Settings) -> Result<Layout> {

@@ -171,3 +171,31 @@
     - run: {}
     - run: {command: errors --csv, says: ["t,1,'=1+1,-5", "a;'@b"]}
     - run: {command: errors --csv highwater.yaml, says: ["t,1,'=1+1,-5"]}
+
+- name: an update does not have SQLite replace the row that is in its way
+  sources: sqlite
+  targets: sqlite odbc-sqlite
+  job: {tables: {t: {mode: merge, cursor: step}}}
+  steps:
+    - source: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY, email TEXT, step INTEGER);
+        INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2)
+    - target: CREATE TABLE t (id INTEGER PRIMARY KEY, email TEXT, step INTEGER, tenant INTEGER DEFAULT 1, UNIQUE (email, tenant) ON CONFLICT REPLACE)
+    - run: {}
+    - source: UPDATE t SET email = 'a', step = 3 WHERE id = 2
+    - run: {exit: 1}
+    - rows: {"t(id, email)": [1|a, 2|b]}
+
+- name: two instants of an hour that comes twice do not become one key
+  sources: postgres
+  targets: postgres
+  job: {timezone: Europe/Madrid, tables: {t: {mode: merge}}}
+  steps:
+    - source: |
+        CREATE TABLE t (at timestamptz PRIMARY KEY, v INTEGER);
+        INSERT INTO t VALUES ('2024-10-27 02:30+02', 1)
+    - target: CREATE TABLE t (at timestamp PRIMARY KEY, v INTEGER)
+    - run: {inserted: 1}
+    - source: INSERT INTO t VALUES ('2024-10-27 02:30+01', 2)
+    - run: {exit: 1, says: ["fits(at)"]}
+    - rows: {"t(v)": [1]}

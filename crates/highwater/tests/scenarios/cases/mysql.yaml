@@ -116,3 +116,46 @@
     - source: CREATE TABLE t (id INTEGER PRIMARY KEY)
     - target: CREATE TABLE t (id INTEGER PRIMARY KEY) ENGINE = MyISAM
     - run: {exit: 1, says: [InnoDB]}
+
+- name: through ODBC too, what cannot be rolled back is refused
+  sources: sqlite
+  targets: odbc-mariadb
+  job: {tables: {t: {mode: merge, before: TRUNCATE t}}}
+  steps:
+    - source: CREATE TABLE t (id INTEGER PRIMARY KEY)
+    - target: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY);
+        INSERT INTO t VALUES (1)
+    - run: {exit: 1, says: [would commit half a load]}
+    - rows: {"t(id)": [1]}
+    - target: ALTER TABLE t ENGINE = MyISAM
+    - job: {tables: {t: {mode: merge}}}
+    - run: {exit: 1, says: [InnoDB]}
+
+- name: verify builds no index
+  sources: sqlite
+  targets: mysql odbc-mariadb
+  job: {tables: {t: {}}}
+  steps:
+    - source: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER);
+        CREATE INDEX by_n ON t (n)
+    - run: {}
+    - job: {tables: {t: {indexes: [secondary]}}}
+    - run: {command: verify}
+    - ask: {"SELECT column_name FROM information_schema.statistics WHERE table_schema = DATABASE() AND table_name = 't'": [id]}
+
+- name: a table with no key loses a column and a row in one run
+  sources: sqlite
+  targets: mysql
+  job: {tables: {t: {}}}
+  steps:
+    - source: |
+        CREATE TABLE t (a INTEGER, b INTEGER);
+        INSERT INTO t VALUES (1, 1), (1, 2), (2, 3)
+    - run: {}
+    - source: |
+        DELETE FROM t WHERE b = 2;
+        ALTER TABLE t DROP COLUMN b
+    - run: {deleted: 1}
+    - rows: {"t(a)": [1, 2]}

@@ -158,3 +158,16 @@
     - target: ALTER TABLE t MODIFY own INTEGER AUTO_INCREMENT PRIMARY KEY
     - run: {deleted: 1}
     - rows: {"t(v)": [a]}
+
+- name: a primary key says nothing of the rows of tables that inherit
+  sources: odbc-postgres
+  targets: sqlite
+  job: {tables: {t: {mode: merge, cursor: step}}}
+  steps:
+    - source: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY, step INTEGER);
+        CREATE TABLE heir () INHERITS (t);
+        INSERT INTO t VALUES (1, 1);
+        INSERT INTO heir VALUES (1, 2)
+    - run: {}
+    - rows: {"t(id, step)": [1|2]}

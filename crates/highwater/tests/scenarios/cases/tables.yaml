@@ -262,3 +262,36 @@
     - run: {command: demo, says: [1 rejected]}
     - run: {command: demo}
     - run: {command: demo ., exit: 1, says: [another folder]}
+
+- name: a removal that waits for a child is carried out though the table is fresh by then
+  targets: db
+  job: {tables: {parent: {mode: full, stale_after: 1 day}, child: {mode: mirror}}}
+  steps:
+    - source: |
+        CREATE TABLE parent (id INTEGER PRIMARY KEY);
+        CREATE TABLE child (id INTEGER PRIMARY KEY, p INTEGER);
+        INSERT INTO parent VALUES (1), (2);
+        INSERT INTO child VALUES (1, 1), (2, 2)
+    - target: |
+        CREATE TABLE parent (id INTEGER PRIMARY KEY);
+        CREATE TABLE child (id INTEGER PRIMARY KEY, p INTEGER, FOREIGN KEY (p) REFERENCES parent (id))
+    - run: {now: "2024-01-01 00:00:00"}
+    - source: |
+        DELETE FROM parent WHERE id = 1;
+        DELETE FROM child WHERE p = 1
+    - run: {now: "2024-01-03 00:00:00", status: ok}
+    - rows: {"parent(id)": [2]}
+
+- name: a dotted name does not stand for the file that it starts with
+  sources: sqlite
+  targets: sqlite
+  job: {target: "parquet:lake", tables: {t: {}}}
+  steps:
+    - source: |
+        CREATE TABLE t (id INTEGER PRIMARY KEY);
+        INSERT INTO t VALUES (1)
+    - run: {}
+    - job: {source: "parquet:lake", tables: {copy: {from: t.archive}}}
+    - run: {exit: 1, says: ["no table `t.archive`"]}
+    - job: {source: "parquet:lake", tables: {copy: {from: t.parquet}}}
+    - run: {inserted: 1}

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use highwater_core::{AtPath, Error, Result, name};
+use crate::{AtPath, Error, Result, name};
 
 /// The system releases it when the process dies, so a dead run holds no lock.
 pub struct FileLock {
