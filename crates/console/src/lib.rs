@@ -15,12 +15,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use board::Board;
 use highwater_core::job::{Job, JobError, TableJob};
 use highwater_core::report::TableReport;
 use highwater_core::{Stop, lock};
 use highwater_engine::Engine;
-
-use board::Board;
 pub use web::{Gate, TOKEN_VARIABLE};
 
 /// How long a question to a database may take, where somebody is waiting for the answer.

@@ -25,7 +25,9 @@ pub struct Reading<'a> {
     pub folder: PathBuf,
     /// Nothing may be started, since this is only a look.
     pub is_dry: bool,
-    pub progress: Following,
+    pub following: Following,
+    /// The rows are to be all that the table has, so no file at all must not pass for no rows.
+    pub is_whole_table: bool,
     /// What [`Followed::bookmark`] was when the table was last loaded.
     pub bookmark: Option<&'a serde_json::Value>,
     /// The target's columns that are there to stay, by the source's names. They settle what values leave open.

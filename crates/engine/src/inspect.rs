@@ -141,6 +141,11 @@ impl Engine<'_> {
         Ok(rejected)
     }
 
+    pub fn first_rejected(&self, table: &TableJob, most: usize) -> Result<Rejected> {
+        let mut room = 0..most;
+        self.rejected(table, &mut |_, _| room.next().is_some())
+    }
+
     /// Sends the rows of the table's error table, each batch with its columns.
     pub fn errors(
         &self,

@@ -24,6 +24,7 @@ mod watch;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+pub use explain::TablePlan;
 use highwater_core::cluster::Cluster;
 use highwater_core::job::{Job, TableJob};
 use highwater_core::plan::Request;
@@ -31,8 +32,6 @@ use highwater_core::report::{Event, Observer, TableReport};
 use highwater_core::source::Source;
 use highwater_core::target::Target;
 use highwater_core::{Result, Session, Stop, lock};
-
-pub use explain::TablePlan;
 pub use history::{Action, History, Run};
 pub use inspect::{Rejected, TableStatus};
 pub use mend::{MendError, Remedy, entry_id};

@@ -17,16 +17,15 @@ mod connect;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use highwater_core::Error;
 use highwater_core::Stop;
 use highwater_core::cluster::Cluster;
-use highwater_core::report::Observer;
-use highwater_core::source::Source;
-use highwater_core::target::Target;
-
-pub use highwater_core::Error;
 pub use highwater_core::job::{Job, JobError, Mode, Settings, TableJob};
 pub use highwater_core::plan::{Goal, Request};
+use highwater_core::report::Observer;
 pub use highwater_core::report::{Counts, Event, Status, TableReport};
+use highwater_core::source::Source;
+use highwater_core::target::Target;
 pub use highwater_engine::{Engine, Rejected, TablePlan, TableStatus};
 
 /// A job, and the connectors for its two ends.

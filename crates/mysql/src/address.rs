@@ -76,7 +76,7 @@ impl Address {
             password: password_option.or(written(password)).or_else(|| environment("MYSQL_PWD")).unwrap_or_default(),
             database: decode(database),
             encryption,
-            tls: Tls { trust, root: file(root), identity: file(certificate).zip(file(key)) },
+            tls: Tls { trust, root: file(root), client_certificate: file(certificate).zip(file(key)) },
         })
     }
 }

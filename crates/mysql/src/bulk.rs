@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
-use highwater_core::change::{BrokenRow, Intent, RowLabel, stage};
+use highwater_core::change::{BrokenRow, RowLabel, stage};
 use highwater_core::data::{BATCH_BYTES, Batches, Cells, Column, Type, Value};
 use highwater_core::{Error, Result};
-use highwater_sql::{SEQUENCE, STAGE, list};
+use highwater_sql::{SEQUENCE, STAGE, list, puts};
 
 use crate::array::{self, Array};
 use crate::client::{Client, Row};
@@ -26,8 +26,7 @@ pub struct Bulk<'a> {
     pub client: &'a mut Client,
     pub table: String,
     pub columns: &'a [Column],
-    /// The columns that name a row.
-    pub identity: &'a [String],
+    pub naming_columns: &'a [String],
     pub offset: i64,
     /// In the stage: how many rows it has, which also numbers them.
     pub staged: Option<&'a mut u64>,
@@ -177,7 +176,8 @@ impl Bulk<'_> {
             let message =
                 format!("`{name}` is {}, which the target's column cannot hold", cells[place].get(row).shown());
             if self.staged.is_none() || !is_whole {
-                let named = self.columns.iter().zip(&cells).filter(|(column, _)| self.identity.contains(&column.name));
+                let named =
+                    self.columns.iter().zip(&cells).filter(|(column, _)| self.naming_columns.contains(&column.name));
                 let row = RowLabel::new(named.map(|(column, cells)| (column.name.as_str(), cells.get(row))));
                 return Err(Error::BrokenRows { first: BrokenRow { row, check, message }.into(), others: 0 });
             }
@@ -212,14 +212,11 @@ impl Bulk<'_> {
 
     /// What is left of the value must match no row. A removal counts only by its key, and no row has such a key.
     fn mark(&self, number: u64, column: &str, check: &str, message: &str) -> String {
-        let (puts, row) = (
-            format!("COALESCE({}, 0) <= {}", stage::INTENT, Intent::Recycled as i16),
-            format!("{SEQUENCE} = {number}"),
-        );
+        let (puts, row) = (puts(STAGE), format!("{SEQUENCE} = {number}"));
         let keep_first = |own: &str, text: &str| format!("{own} = COALESCE({own}, {})", string(text));
         let (check, message) = (keep_first(stage::CHECK, check), keep_first(stage::MESSAGE, message));
         let mark = format!("UPDATE {STAGE} SET {} = NULL, {check}, {message} WHERE {row} AND {puts}", quote(column));
-        match self.identity.iter().any(|name| name == column) {
+        match self.naming_columns.iter().any(|name| name == column) {
             true => format!("{mark}; DELETE FROM {STAGE} WHERE {row} AND NOT {puts}"),
             false => mark,
         }

@@ -14,6 +14,7 @@ mod decode;
 mod dialect;
 mod encode;
 mod fault;
+mod lease;
 mod login;
 mod snapshot;
 mod source;

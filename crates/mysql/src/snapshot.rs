@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use highwater_core::{Result, Stop, lock};
 
-use crate::client::{Client, Lease};
+use crate::client::Client;
 use crate::decode::Zeroed;
+use crate::lease::Lease;
 
 pub const BEGIN: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT";
 

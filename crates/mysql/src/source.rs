@@ -11,9 +11,9 @@ use highwater_sql::{Dialect, Renderer};
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
-use crate::client::Lease;
 use crate::decode::{Decoder, Zeroed};
 use crate::dialect::{MysqlDialect, quote, set_offset};
+use crate::lease::Lease;
 use crate::{Mysql, call, catalog, fault, snapshot, transactions, types};
 
 /// Small parts, taken in order, keep the rows nearly in the key's order.

@@ -26,7 +26,7 @@ impl Copies {
         if client.server.is_mariadb || statement.matches(STAGE).nth(1).is_none() {
             return Ok(statement.to_owned());
         }
-        let (mut unshared, mut copied) = (String::new(), 0);
+        let mut edits = Vec::new();
         let names_table = |token: &Token| token.is(&[STAGE]) && !statement[token.span.end..].starts_with('.');
         let mentions = lexer::tokens(statement, syntax).into_iter().filter(names_table);
         for (number, mention) in mentions.enumerate().skip(1) {
@@ -39,11 +39,9 @@ impl Copies {
                 ))?;
                 self.current = number;
             }
-            unshared += &statement[copied..mention.span.start];
-            unshared += &copy;
-            copied = mention.span.end;
+            edits.push((mention.span, copy));
         }
-        Ok(unshared + &statement[copied..])
+        Ok(lexer::splice(statement, edits))
     }
 
     /// Drops every temporary table that the load may have made.

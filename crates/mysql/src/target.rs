@@ -14,10 +14,10 @@ use highwater_core::{Error, Result, Session, Stop, failpoint};
 use highwater_sql::{Connection, Dialect, STAGE, STATE_TABLE, Saved, SqlDepot, SqlLoad, refuse_commits};
 
 use crate::bulk::Bulk;
-use crate::client::Lease;
 use crate::decode::Decoder;
 use crate::dialect::{MysqlDialect, quote, set_offset};
 use crate::encode::string;
+use crate::lease::Lease;
 use crate::stage::Copies;
 use crate::{Mysql, catalog, ddl, types};
 
@@ -50,14 +50,14 @@ impl Target for Mysql {
         let claim = if access == Access::Inspect { None } else { Some(claim(&mut lease, &wanted)?) };
         let mut dialect = set_up(&mut lease)?;
         let mut facts = TargetFacts { place: lease.server.place(&database), name: wanted, ..TargetFacts::default() };
-        let has_registry = catalog::entry(&mut lease, &facts.name.sibling(STATE_TABLE))?.is_some();
+        let has_state_table = catalog::entry(&mut lease, &facts.name.sibling(STATE_TABLE))?.is_some();
         if access != Access::Reserve {
-            describe(&mut lease, &dialect, &mut facts, has_registry)?;
+            describe(&mut lease, &dialect, &mut facts, has_state_table)?;
         }
         dialect.table.clone_from(&facts.table);
         dialect.new_identity = name::fingerprint(&format!("{} {}", self.seed, facts.name));
         let mut connection = MysqlConnection::new(lease, dialect.clone(), facts.clone());
-        (connection._claim, connection.needs_registry) = (claim, access == Access::Write && !has_registry);
+        (connection._claim, connection.needs_state_table) = (claim, access == Access::Write && !has_state_table);
         Ok(Box::new(SqlLoad::new(dialect, connection, facts, session.zone())))
     }
 }
@@ -111,7 +111,7 @@ fn claim<'a>(lease: &mut Lease<'a>, table: &TableName) -> Result<Lease<'a>> {
     Ok(idle)
 }
 
-fn describe(lease: &mut Lease, dialect: &MysqlDialect, facts: &mut TargetFacts, has_registry: bool) -> Result<()> {
+fn describe(lease: &mut Lease, dialect: &MysqlDialect, facts: &mut TargetFacts, has_state_table: bool) -> Result<()> {
     if let Some(entry) = catalog::find(lease, &facts.name)? {
         if matches!(&*entry.engine, "MyISAM" | "Aria" | "MEMORY" | "CSV" | "ARCHIVE" | "MRG_MyISAM" | "MRG_MYISAM") {
             return Err(Refusal::CannotRollBack { table: entry.name, engine: entry.engine }.into());
@@ -121,7 +121,7 @@ fn describe(lease: &mut Lease, dialect: &MysqlDialect, facts: &mut TargetFacts, 
         (facts.name, facts.table) = (entry.name, Some(table));
     }
     facts.errors = Some(catalog::table(lease, &facts.name.errors())?.columns).filter(|columns| !columns.is_empty());
-    if has_registry {
+    if has_state_table {
         let rows = lease.run(&Saved::query(dialect, &facts.name))?.rows;
         let entries = rows.iter().map(|row| (row.text(0), row.text(1)));
         Saved { state: facts.state, depots: facts.depots } = Saved::from_entries(&facts.name, entries);
@@ -134,9 +134,8 @@ struct MysqlConnection<'a> {
     _claim: Option<Lease<'a>>,
     dialect: MysqlDialect,
     facts: TargetFacts,
-    needs_registry: bool,
-    /// The columns that name a row.
-    identity: Vec<String>,
+    needs_state_table: bool,
+    naming_columns: Vec<String>,
     staged: u64,
     copies: Copies,
     /// The table that takes the loaded one's name, once the state is saved.
@@ -145,31 +144,42 @@ struct MysqlConnection<'a> {
 
 impl<'a> MysqlConnection<'a> {
     fn new(lease: Lease<'a>, dialect: MysqlDialect, facts: TargetFacts) -> Self {
-        let (identity, copies) = Default::default();
-        Self { lease, _claim: None, dialect, facts, needs_registry: false, identity, staged: 0, copies, adopted: None }
+        let (naming_columns, copies) = Default::default();
+        Self {
+            lease,
+            _claim: None,
+            dialect,
+            facts,
+            needs_state_table: false,
+            naming_columns,
+            staged: 0,
+            copies,
+            adopted: None,
+        }
     }
 
-    fn registry(&self) -> String {
+    fn state_table(&self) -> String {
         self.dialect.table(&self.facts.name.sibling(STATE_TABLE))
     }
 
-    fn create_registry(&mut self) -> Result<()> {
+    fn create_state_table(&mut self) -> Result<()> {
         let database = self.facts.name.schema.clone().unwrap_or_default();
         // Even with IF NOT EXISTS, creating a database needs a privilege that the user may lack.
         let exists = format!("SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = {}", string(&database));
         if self.lease.run(&exists)?.rows.is_empty() {
             self.lease.run(&format!("CREATE DATABASE IF NOT EXISTS {}", quote(&database)))?;
         }
-        let (registry, collation) = (self.registry(), types::exact_collation(self.lease.server.is_mariadb));
+        let (state_table, collation) = (self.state_table(), types::exact_collation(self.lease.server.is_mariadb));
         let columns = "table_name varchar(64) PRIMARY KEY, state longtext NOT NULL";
         self.lease
-            .run(&format!("CREATE TABLE IF NOT EXISTS {registry} ({columns}) ENGINE = InnoDB COLLATE {collation}"))
+            .run(&format!("CREATE TABLE IF NOT EXISTS {state_table} ({columns}) ENGINE = InnoDB COLLATE {collation}"))
             .map(drop)
     }
 
     fn save(&mut self, state: &str) -> Result<()> {
-        let (registry, name, state) = (self.registry(), string(&self.facts.name.name), string(state));
-        let save = format!("INSERT INTO {registry} VALUES ({name}, {state}) ON DUPLICATE KEY UPDATE state = {state}");
+        let (state_table, name, state) = (self.state_table(), string(&self.facts.name.name), string(state));
+        let save =
+            format!("INSERT INTO {state_table} VALUES ({name}, {state}) ON DUPLICATE KEY UPDATE state = {state}");
         self.lease.run(&format!("{save}; COMMIT")).map(drop)
     }
 
@@ -216,15 +226,16 @@ impl Connection for MysqlConnection<'_> {
         self.copies.current = 0;
         let staged = (*table == TableName::bare(STAGE)).then_some(&mut self.staged);
         let (table, offset) = (self.dialect.table(table), self.dialect.offset);
-        let identity = if self.identity.is_empty() { &Column::names(columns) } else { &self.identity };
-        Bulk { client: &mut self.lease, table, columns, identity, offset, staged }.copy(batches)
+        let naming_columns =
+            if self.naming_columns.is_empty() { &Column::names(columns) } else { &self.naming_columns };
+        Bulk { client: &mut self.lease, table, columns, naming_columns, offset, staged }.copy(batches)
     }
 
     fn provide_for(&mut self, change: &Change) -> Result<()> {
         refuse_commits(change, self.dialect.syntax())?;
-        self.identity = Column::names(&change.identity_columns());
-        if std::mem::take(&mut self.needs_registry) {
-            self.create_registry()?;
+        self.naming_columns = Column::names(&change.identity_columns());
+        if std::mem::take(&mut self.needs_state_table) {
+            self.create_state_table()?;
         }
         let definition = &change.table;
         if let Some(depot) = &definition.adopts {

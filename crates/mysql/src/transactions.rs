@@ -9,7 +9,8 @@ use highwater_core::{Error, Result, lock};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::SYSTEM;
-use crate::client::{Client, Lease, OWN, Row};
+use crate::client::{Client, OWN, Row};
+use crate::lease::Lease;
 
 /// InnoDB renews its list only when nobody has read it for this many milliseconds.
 const REST: u64 = 100;

@@ -6,7 +6,7 @@ use highwater_core::data::{Column, OwnedValue, Type, collect};
 use highwater_core::name::{self, TableName};
 use highwater_core::plan::Refusal;
 use highwater_core::target::TargetTable;
-use highwater_sql::{Dialect, lexer};
+use highwater_sql::{Dialect, checks_in};
 use indexmap::IndexMap;
 use odbc_api::handles::StatementRef;
 use odbc_api::sys::SqlDataType;
@@ -177,20 +177,12 @@ impl Link {
     }
 
     pub fn checks(&self, table: &TableName, columns: &[Column]) -> Result<Vec<CheckConstraint>> {
-        let mut checks = Vec::new();
-        for [name, text] in self.ask(self.product.catalog.checks, table)? {
-            let tokens = lexer::tokens(&text, self.dialect.syntax());
-            for start in (1..tokens.len()).filter(|&at| tokens[at - 1].is(&["check"]) && tokens[at].is(&["("])) {
-                let inside: Vec<_> =
-                    tokens[start + 1..].iter().take_while(|token| token.depth > tokens[start].depth).collect();
-                let Some((first, last)) = inside.first().zip(inside.last()) else { continue };
-                let condition = text[first.span.start..last.span.end].to_owned();
-                let named = inside.iter().filter_map(|token| Some(Column::find(columns, &token.name()?)?.name.clone()));
-                let name = if name.is_empty() { condition.clone() } else { name.clone() };
-                checks.push(CheckConstraint { name, condition, columns: named.collect() });
-            }
-        }
-        Ok(checks)
+        let checks = |[name, text]: [String; 2]| {
+            let named =
+                move |check| if name.is_empty() { check } else { CheckConstraint { name: name.clone(), ..check } };
+            checks_in(&text, self.dialect.syntax(), &Column::names(columns)).into_iter().map(named)
+        };
+        Ok(self.ask(self.product.catalog.checks, table)?.into_iter().flat_map(checks).collect())
     }
 
     /// Those from or to `table`, or with none, all.

@@ -5,7 +5,7 @@ use highwater_core::data::{Column, Limits, Type, Value, calendar};
 use highwater_core::name::TableName;
 use highwater_core::target::{Storage, TargetTable};
 use highwater_sql::lexer::Syntax;
-use highwater_sql::{Dialect, STAGE, Side, string};
+use highwater_sql::{Dialect, STAGE, Side, hex, string};
 use jiff::ZonedDateTime;
 
 use crate::code_page::CodePages;
@@ -41,10 +41,6 @@ impl OdbcDialect {
 
 fn applied(form: &str, expression: &str) -> String {
     fill(form, &[("x", expression)])
-}
-
-fn hex(bytes: &[u8]) -> String {
-    Value::Bytes(bytes.into()).to_string().split_off(2)
 }
 
 impl Storage for OdbcDialect {

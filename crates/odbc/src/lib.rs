@@ -21,10 +21,9 @@ mod target;
 mod types;
 mod write;
 
+use address::Address;
 use highwater_core::job::JobError;
 use highwater_core::url::Url;
-
-use address::Address;
 
 /// One connection string.
 pub struct Odbc {

@@ -1,6 +1,6 @@
 //! Puts the statements that all databases share into words that this one takes.
 
-use highwater_sql::lexer::{self, Kind};
+use highwater_sql::lexer::{self, Kind, Token};
 use highwater_sql::{Dialect, STAGE};
 
 use crate::dialect::OdbcDialect;
@@ -19,19 +19,17 @@ pub fn respell(sql: &str, dialect: &OdbcDialect) -> String {
             .get(at)
             .is_some_and(|token| token.is(&ALIASES) || (token.kind == Kind::QuotedName && follows(at - 1, ")")))
     };
-    let (mut spelled, mut copied) = (String::new(), 0);
-    for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::Word) {
+    let edit = |(at, token): (usize, &Token)| {
         let word = match token.text {
             STAGE => dialect.table(&dialect.stage),
             own if own.starts_with("_highwater") => dialect.quote(own),
             "found" if follows(at, "as") && follows(at - 1, ")") && sql.contains(STAGE) => dialect.quote("found"),
             "AS" if !dialect.product.sql.as_before_alias && is_alias(at + 1) => String::new(),
-            _ => continue,
+            _ => return None,
         };
-        spelled.extend([&sql[copied..token.span.start], &word]);
-        copied = token.span.end;
-    }
-    spelled + &sql[copied..]
+        Some((token.span.clone(), word))
+    };
+    lexer::splice(sql, tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::Word).filter_map(edit))
 }
 
 #[cfg(test)]

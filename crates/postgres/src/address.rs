@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use highwater_core::job::JobError;
 use highwater_core::url::Url;
+use highwater_tls::{Tls, Trust};
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
-
-use highwater_tls::{Tls, Trust};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -63,7 +62,7 @@ impl Address {
         };
         config.ssl_mode(ssl_mode);
         complete(&mut config);
-        let tls = Tls { trust, root: root.filter(|root| root != "system"), identity: certificate.zip(key) };
+        let tls = Tls { trust, root: root.filter(|root| root != "system"), client_certificate: certificate.zip(key) };
         Ok(Self { url: url.clone(), config, tls })
     }
 }

@@ -4,7 +4,8 @@
 //! wakes at any asynchronous commit, which is how a transaction that took an id and wrote nothing ends: see
 //! `RecordTransactionCommit` in the server's `xact.c`.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;

@@ -17,7 +17,6 @@ use highwater_core::source::Place;
 use highwater_core::target::Storage;
 use highwater_core::{Error, Result};
 use highwater_dataset::{Draft, Folder, Format};
-
 pub use read::QvdFile;
 
 const SYSTEM: &str = "QVD";

@@ -1,26 +1,18 @@
 //! A `solr://` or `solrs://` URL, and the HTTP agent that reaches it.
 
-use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use highwater_core::job::JobError;
 use highwater_core::url::Url;
 use percent_encoding::percent_decode_str;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, Proxy};
 
 const DEFAULT_PORT: u16 = 8983;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// As long as Solr's own nodes wait for each other. A commit can take minutes.
 const SILENCE_TIMEOUT: Duration = Duration::from_mins(10);
-/// Enough to keep every sender's connection.
-const IDLE_CONNECTIONS: usize = 32;
 
 pub struct Address {
     /// Such as `http://host:8983/solr`, with no secret in it.
@@ -53,45 +45,19 @@ impl Address {
                 None => return Err(wrong("the only option is `sslrootcert`, with solrs://".to_owned())),
             }
         }
-        let mut config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(Proxy::try_from_env().filter(|_| !is_loopback(host)))
-            .max_idle_connections(IDLE_CONNECTIONS)
-            .max_idle_connections_per_host(IDLE_CONNECTIONS)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_read(Some(SILENCE_TIMEOUT))
-            .timeout_per_write(Some(SILENCE_TIMEOUT));
-        if is_secure {
-            config = config.tls_config(tls(authorities.as_deref())?);
-        }
+        let unreadable = |problem| JobError::plain(problem, "Point `sslrootcert` at a file of PEM certificates");
+        let trusted = if is_secure {
+            highwater_tls::authorities(authorities.as_deref()).map_err(unreadable)?
+        } else {
+            Vec::new()
+        };
         let basic = |user: &str| format!("Basic {}", BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(user))));
         Ok(Self {
             base: format!("{scheme}://{host}:{port}{path}"),
             authorization: user.map(basic),
-            agent: config.build().new_agent(),
+            agent: highwater_tls::http::agent(host, &trusted, SILENCE_TIMEOUT),
         })
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-/// Trusts the authorities in the file, or else the system's.
-fn tls(authorities: Option<&Path>) -> Result<TlsConfig, JobError> {
-    let trusted: Vec<CertificateDer> = match authorities {
-        Some(file) => CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(|error| {
-            JobError::plain(format!("{}: {error}", file.display()), "Point `sslrootcert` at a file of PEM certificates")
-        })?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let trusted: Vec<_> = trusted.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-    Ok(TlsConfig::builder()
-        .root_certs(RootCerts::new_with_certs(&trusted))
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .build())
 }
 
 #[cfg(test)]

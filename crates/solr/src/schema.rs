@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 
 use highwater_core::change::{Alteration, Build, Change};
 use highwater_core::data::{Column, Limits, Type};
-use highwater_core::name;
 use highwater_core::plan::Refusal;
 use highwater_core::target::{Documents, Storage, TargetTable};
-use highwater_core::{Error, Result};
+use highwater_core::{Error, Result, name};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 

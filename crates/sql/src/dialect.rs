@@ -204,6 +204,11 @@ pub fn string(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
+/// The digits of a literal for bytes.
+pub fn hex(bytes: &[u8]) -> String {
+    Value::Bytes(bytes.into()).to_string().split_off("\\x".len())
+}
+
 pub fn column_list(dialect: &dyn Dialect, columns: &[Column]) -> String {
     list(columns.iter().map(|column| dialect.quote(&column.name)))
 }

@@ -34,6 +34,19 @@ pub struct Token<'a> {
     pub depth: usize,
 }
 
+/// A stretch of some SQL, and what takes its place.
+pub type Edit = (Range<usize>, String);
+
+/// `edits` are in the order of their stretches.
+pub fn splice(sql: &str, edits: impl IntoIterator<Item = Edit>) -> String {
+    let (mut spliced, mut copied) = (String::new(), 0);
+    for (span, text) in edits {
+        spliced.extend([&sql[copied.min(span.start)..span.start], &text]);
+        copied = span.end;
+    }
+    spliced + &sql[copied..]
+}
+
 impl Token<'_> {
     /// Whether it is one of these keywords or symbols.
     pub fn is(&self, texts: &[&str]) -> bool {

@@ -2,8 +2,9 @@
 
 use highwater_core::Result;
 use highwater_core::catalog::{CheckConstraint, ForeignKey, Index, IndexColumn, Special};
-use highwater_core::name::{self, TableName, same_ignoring_case};
-use highwater_sql::lexer::{self, Kind, Token};
+use highwater_core::name::{self, TableName};
+use highwater_sql::checks_in;
+use highwater_sql::lexer::{self};
 
 use crate::SYSTEM;
 use crate::database::Database;
@@ -131,25 +132,7 @@ impl Table {
 
     /// SQLite lists no CHECK constraints, so they are read from the statement that created the table.
     pub fn checks(&self) -> Vec<CheckConstraint> {
-        let tokens = lexer::tokens(&self.creation, SYNTAX);
-        let check = |at: usize| {
-            let inside = tokens.get(at + 2..)?;
-            let inside = &inside[..inside.iter().position(|token| token.depth <= tokens[at].depth)?];
-            let condition = self.creation[inside.first()?.span.start..inside.last()?.span.end].to_owned();
-            let named = at
-                .checked_sub(2)
-                .filter(|&keyword| tokens[keyword].is(&["constraint"]))
-                .and_then(|_| tokens[at - 1].name());
-            let is_in = |column: &&Declared| {
-                inside.iter().filter_map(Token::name).any(|name| same_ignoring_case(&name, &column.name))
-            };
-            let columns = self.columns.iter().filter(is_in).map(|column| column.name.clone()).collect();
-            Some(CheckConstraint { name: named.unwrap_or_else(|| condition.clone()), condition, columns })
-        };
-        (0..tokens.len())
-            .filter(|&at| tokens[at].kind == Kind::Word && tokens[at].is(&["check"]))
-            .filter_map(check)
-            .collect()
+        checks_in(&self.creation, SYNTAX, &Vec::from_iter(self.columns.iter().map(|column| column.name.clone())))
     }
 }
 

@@ -5,7 +5,7 @@ use highwater_core::data::{Column, Limits, Type, Value, calendar};
 use highwater_core::name::TableName;
 use highwater_core::target::Storage;
 use highwater_sql::lexer::Syntax;
-use highwater_sql::{Dialect, SEQUENCE, STAGE, Side, column_list, list, quoted, string};
+use highwater_sql::{Dialect, SEQUENCE, STAGE, Side, column_list, hex, list, quoted, string};
 use jiff::ZonedDateTime;
 use rusqlite::types::ValueRef;
 
@@ -63,16 +63,16 @@ impl Dialect for SqliteDialect {
     }
 
     fn literal(&self, value: &Value) -> String {
-        let hex = |bytes: &[u8]| format!("x'{}'", Value::Bytes(bytes.into()).to_string().trim_start_matches("\\x"));
+        let blob = |bytes: &[u8]| format!("x'{}'", hex(bytes));
         match types::encode(value, &mut String::new()) {
             ValueRef::Null => "NULL".to_owned(),
             ValueRef::Integer(int @ 0..) => int.to_string(),
             ValueRef::Integer(int) => format!("({int})"),
             ValueRef::Real(float) if float.is_infinite() => format!("({}e999)", float.signum()),
             ValueRef::Real(float) => format!("({float:e})"),
-            ValueRef::Text(bytes) if bytes.contains(&0) => format!("CAST({} AS TEXT)", hex(bytes)),
+            ValueRef::Text(bytes) if bytes.contains(&0) => format!("CAST({} AS TEXT)", blob(bytes)),
             ValueRef::Text(bytes) => string(&String::from_utf8_lossy(bytes)),
-            ValueRef::Blob(bytes) => hex(bytes),
+            ValueRef::Blob(bytes) => blob(bytes),
         }
     }
 

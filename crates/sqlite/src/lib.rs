@@ -16,7 +16,6 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use highwater_core::source::Origin;
-
 pub use workbench::{Sieve, Workbench};
 
 const SYSTEM: &str = "SQLite";

@@ -13,11 +13,10 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use highwater_core::source::Place;
 use highwater_core::{AtPath, Error, Result};
-use tempfile::TempPath;
-
 pub use local::Local;
 pub use object::Object;
 pub use s3::{S3, Version};
+use tempfile::TempPath;
 
 /// A key is a path below the store's root, with `/` between its parts. A folder's key ends in `/`, or is empty.
 pub trait Store: Send + Sync {

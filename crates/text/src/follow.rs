@@ -138,7 +138,7 @@ impl Follower<'_> {
         let known = bookmark.followed.as_ref().map_or(&[][..], |entries| &entries.0);
         let (rotated, strangers) = self.neighbours(written, &mut live)?;
         let (mut unclaimed, mut choice, mut sighted) = (Unclaimed::new(known), Choice::default(), Vec::new());
-        let (mut live_known, rereads) = (0, self.reading.progress != Following::Added);
+        let (mut live_known, rereads) = (0, self.reading.following != Following::Added);
         for (file, is_live) in
             live.into_iter().map(|file| (file, true)).chain(rotated.into_iter().map(|file| (file, false)))
         {
@@ -266,7 +266,7 @@ impl Follower<'_> {
         let entry = Entry { is_live, stamp, ..known.unwrap_or_default() };
         let is_complete =
             !is_live || file.name.ends_with(".gz") || self.reading.now.duration_since(file.modified) >= STILL;
-        let (content, start) = match self.reading.progress {
+        let (content, start) = match self.reading.following {
             Following::UpToBookmark => (content.up_to(entry.length), (0, 0)),
             Following::PastBookmark if is_live => (content, (0, 0)),
             // It was rotated before the table's first load, or is no generation of the file at all.

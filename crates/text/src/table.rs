@@ -83,8 +83,7 @@ impl Table {
             files.iter().all(|(_, layout)| layout.as_ref().is_some_and(|layout| layout.dialect.is_none()));
         let is_text = files.iter().all(|(stretch, _)| stretch.typed_format().is_none());
         let is_blank = is_text && findings.iter().all(|found| found.columns.is_empty());
-        let remembered =
-            bookmark.columns.iter().filter(|_| (keeps_columns && !reading.settings.mode().copies_all()) || is_blank);
+        let remembered = bookmark.columns.iter().filter(|_| (keeps_columns && !reading.is_whole_table) || is_blank);
         let columns = remembered.map(|name| Column::new(name, Type::Unknown)).collect();
         let mut table = Self { columns, files: Vec::new(), chunks, rules, open_typed };
         for ((stretch, layout), found) in files.into_iter().zip(findings) {
@@ -102,7 +101,7 @@ impl Table {
             ));
         }
         // Even a table with no rows has a header. A file with none is what a failed export leaves.
-        if is_blank && !keeps_columns && reading.settings.mode().copies_all() && reading.settings.command.is_none() {
+        if is_blank && !keeps_columns && reading.is_whole_table && reading.settings.command.is_none() {
             return Err(refusal(
                 &table.files[0].stretch.name,
                 "it is empty, with not even a header",

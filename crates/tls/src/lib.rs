@@ -1,5 +1,8 @@
 //! TLS with as much checking of the server as the URL asks for.
 
+pub mod http;
+
+use std::path::Path;
 use std::sync::Arc;
 
 use rustls::client::WebPkiServerVerifier;
@@ -23,7 +26,7 @@ pub struct Tls {
     /// The file of trusted authorities. With none, the system's are trusted.
     pub root: Option<String>,
     /// The files of a client certificate and its key.
-    pub identity: Option<(String, String)>,
+    pub client_certificate: Option<(String, String)>,
 }
 
 impl Tls {
@@ -42,10 +45,10 @@ impl Tls {
         let builder =
             ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(text)?;
         let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
-        Ok(match &self.identity {
+        Ok(match &self.client_certificate {
             Some((certificate, key)) => {
                 let key = PrivateKeyDer::from_pem_file(key).map_err(|error| format!("{key}: {error}"))?;
-                builder.with_client_auth_cert(certificates(certificate)?, key).map_err(text)?
+                builder.with_client_auth_cert(certificates(certificate.as_ref())?, key).map_err(text)?
             }
             None => builder.with_no_client_auth(),
         })
@@ -53,16 +56,20 @@ impl Tls {
 
     fn roots(&self) -> Result<RootCertStore, String> {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &self.root {
-            Some(file) => certificates(file)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
+        roots.add_parsable_certificates(authorities(self.root.as_ref().map(Path::new))?);
         Ok(roots)
     }
 }
 
-fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(|error| format!("{file}: {error}"))
+/// Those in the file, or else the system's.
+pub fn authorities(file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
+    file.map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), certificates)
+}
+
+fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    CertificateDer::pem_file_iter(file)
+        .and_then(Iterator::collect)
+        .map_err(|error| format!("{}: {error}", file.display()))
 }
 
 fn text(error: impl ToString) -> String {

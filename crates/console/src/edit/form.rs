@@ -1,6 +1,6 @@
 //! The settings that a page may change. None of them is a command, SQL or a connection.
 
-use highwater_core::job::{Deletes, List, Mode, Settings};
+use highwater_core::job::{Deletes, List, Settings};
 use serde_json::{Value, json};
 
 use super::yaml::Edit;
@@ -8,21 +8,9 @@ use super::yaml::Edit;
 /// In place of a kind of `deletes`: keep the SQL that the job file has.
 pub const AS_WRITTEN: &str = "sql";
 
-const RESUMING: &[Mode] = &[Mode::Append, Mode::Merge, Mode::Window];
-
-/// Each key of the job file that the form has, and the modes in which it counts.
-const KEYS: [(&str, &[Mode]); 10] = [
-    ("mode", &Mode::ALL),
-    ("from", &Mode::ALL),
-    ("key", &Mode::ALL),
-    ("cursor", RESUMING),
-    ("since", &[Mode::Append, Mode::Merge]),
-    ("lookback", RESUMING),
-    ("window", &[Mode::Window]),
-    ("keep_older", &[Mode::Window]),
-    ("deletes", &[Mode::Merge]),
-    ("indexes", &Mode::ALL),
-];
+/// The keys of the job file that the form has.
+const KEYS: [&str; 10] =
+    ["mode", "from", "key", "cursor", "since", "lookback", "window", "keep_older", "deletes", "indexes"];
 
 /// The fields as a browser sends them. A name may come several times.
 #[derive(Clone, Debug, Default)]
@@ -51,10 +39,6 @@ impl Form {
         Self(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
     }
 
-    pub fn modes_of(key: &str) -> &'static [Mode] {
-        KEYS.iter().find(|(known, _)| *known == key).map_or(&[], |(_, modes)| modes)
-    }
-
     pub fn all<'a>(&'a self, name: &str) -> Vec<&'a str> {
         self.0.iter().filter(|(field, value)| field == name && !value.is_empty()).map(|(_, value)| &**value).collect()
     }
@@ -64,7 +48,7 @@ impl Form {
     }
 
     fn counts(&self, key: &str) -> bool {
-        self.get("mode").parse().map_or(true, |mode| Self::modes_of(key).contains(&mode))
+        self.get("mode").parse().map_or(true, |mode| Settings::modes_of(key).contains(&mode))
     }
 
     /// What the job file would say for a key. Whether that makes sense is for the job's parser to judge.
@@ -94,6 +78,6 @@ impl Form {
         let differs = |(key, value): &Edit| {
             unordered(value.clone()) != unordered(old.value(key)) || (old.counts(key) && !self.counts(key))
         };
-        KEYS.iter().map(|(key, _)| (*key, self.value(key))).filter(differs).collect()
+        KEYS.into_iter().map(|key| (key, self.value(key))).filter(differs).collect()
     }
 }

@@ -7,14 +7,13 @@ mod yaml;
 use std::io::Write;
 use std::path::Path;
 
+pub use form::{AS_WRITTEN, Form};
 use highwater_core::data::Column;
 use highwater_core::job::{Job, TableJob};
 use highwater_core::plan::Request;
 use highwater_core::source::Listed;
 use highwater_core::{AtPath, Result, lock};
 use highwater_engine::{Engine, TablePlan};
-
-pub use form::{AS_WRITTEN, Form};
 
 use crate::{Console, Problem};
 

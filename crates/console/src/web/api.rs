@@ -60,8 +60,7 @@ pub async fn errors(State(console): Shared, Path(name): Path<String>) -> Answer 
     let (job, table) = console.table(&name)?;
     blocking(move || {
         console.ask(&job, |engine| {
-            let mut room = 0..MOST_ROWS;
-            let rejected = engine.rejected(&table, &mut |_, _| room.next().is_some());
+            let rejected = engine.first_rejected(&table, MOST_ROWS);
             Ok(Json(rejected.map_err(|error| Problem::of(&engine, &error))?.json(&table)))
         })
     })

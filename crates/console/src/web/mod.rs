@@ -15,12 +15,11 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use guard::Denial;
+pub use guard::{Gate, TOKEN_VARIABLE};
 use highwater_core::Stop;
 use serde::Deserialize;
 use serde_json::json;
-
-use guard::Denial;
-pub use guard::{Gate, TOKEN_VARIABLE};
 
 use crate::{Console, Problem};
 

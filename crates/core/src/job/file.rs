@@ -1,19 +1,18 @@
 //! Reading the YAML of a job.
 
-use std::fmt;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
 
 use indexmap::IndexMap;
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
-use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::{Location, Spanned};
 
+use super::expand::expand;
+use super::locate::locate;
 use super::tables::is_wildcard;
 use super::{Job, JobError, Notify, Schedule, Settings, Span};
 use crate::name::Suggestion;
@@ -151,7 +150,7 @@ impl Job {
     }
 }
 
-fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
+pub(super) fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
     // Strict booleans keep a column called `n` or `on` a name.
     serde_saphyr::from_str_with_options(text, serde_saphyr::options! { strict_booleans: true, with_snippet: false })
 }
@@ -172,68 +171,4 @@ fn explain(error: &serde_saphyr::Error) -> JobError {
             JobError::plain(problem, "docs/job.md lists every key and the values that it takes")
         }
     }
-}
-
-/// A mapping's entries, with the place of each key.
-struct Keys<T>(Vec<(Spanned<String>, T)>);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Keys<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Keys<T> {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a mapping")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
-    }
-}
-
-/// Where a key is written: one of the job's own, or `tables`, a table and one of its keys.
-fn locate(text: &str, path: &[&str]) -> Option<Location> {
-    #[derive(Deserialize)]
-    struct Outline {
-        tables: Keys<Option<Keys<IgnoredAny>>>,
-    }
-    fn entry<T>(keys: Keys<T>, name: &str) -> Option<(Location, T)> {
-        keys.0.into_iter().find(|(key, _)| key.value == name).map(|(key, value)| (key.referenced, value))
-    }
-    match *path {
-        [_, table, key] => {
-            let (location, keys) = entry(from_yaml::<Outline>(text).ok()?.tables, table)?;
-            Some(keys.and_then(|keys| entry(keys, key)).map_or(location, |(location, _)| location))
-        }
-        _ => entry(from_yaml::<Keys<IgnoredAny>>(text).ok()?, path.first()?).map(|(location, _)| location),
-    }
-}
-
-fn expand(url: &str, lookup: &dyn Fn(&str) -> Option<String>) -> Result<String, JobError> {
-    let mut expanded = String::new();
-    let mut rest = url;
-    while let Some((before, (name, after))) =
-        rest.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
-    {
-        let fix = "Set it in the environment, or in a `.env` beside the job file";
-        let value = lookup(name).ok_or_else(|| JobError::plain(format!("`${{{name}}}` has no value"), fix))?;
-        expanded += before;
-        // A password is taken as it is, so characters that mean something in a URL are escaped.
-        let is_password = (expanded.contains("://") && expanded.ends_with(':') && after.starts_with('@'))
-            || (expanded.contains("://") && expanded.ends_with("password="));
-        if is_password {
-            expanded.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC));
-        } else {
-            expanded += &value;
-        }
-        rest = after;
-    }
-    Ok(expanded + rest)
 }

@@ -131,6 +131,12 @@ impl Settings {
         self
     }
 
+    /// The modes in which a key of the job file counts.
+    pub fn modes_of(key: &str) -> &'static [Mode] {
+        let mut needs = RULES.iter().filter(|rule| rule.key == key).flat_map(|rule| rule.needs);
+        needs.find_map(|need| if let Need::Modes(modes) = need { Some(*modes) } else { None }).unwrap_or(&Mode::ALL)
+    }
+
     /// The first setting that only makes sense for files.
     pub fn file_setting(&self) -> Option<&'static str> {
         let for_files =

@@ -1,8 +1,10 @@
 //! The job file: its settings, reading it, and what is wrong with it.
 
 mod error;
+mod expand;
 mod file;
 mod fit;
+mod locate;
 mod notify;
 mod quantity;
 mod schedule;
@@ -12,11 +14,10 @@ mod tables;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::civil::Weekday;
-use jiff::tz::TimeZone;
-
 pub use error::JobError;
 pub use file::{JobFile, WeekStart};
+use jiff::civil::Weekday;
+use jiff::tz::TimeZone;
 pub use notify::{Notify, Occasion};
 pub use quantity::{Allowance, Amount, List, Span, Unit};
 pub use schedule::Schedule;

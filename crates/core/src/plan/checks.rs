@@ -1,7 +1,7 @@
 //! The job's checks and the target's own constraints, as one list of rules.
 
 use super::layout::Layout;
-use super::standing::named;
+use super::refusal::named;
 use super::{Context, Refusal};
 use crate::change::{Build, Check, Rule};
 use crate::data::Column;

@@ -8,9 +8,8 @@ use super::shape::Shape;
 use super::steps::Reads;
 use super::{
     Context, DeleteGuard, Described, Goal, Missing, Plan, Presumption, Progress, Reach, Refusal, Sequel, Step,
-    Tolerance,
+    Tolerance, checks, guard, progress,
 };
-use super::{checks, guard, progress};
 use crate::change::{Alteration, Build, Change, Definition, ErrorTable, Feed, Field, OnMatch};
 use crate::data::{Column, Type, Value};
 use crate::filter::{Filter, value_of};

@@ -166,7 +166,7 @@ impl Context<'_> {
     /// What a source of files has to know.
     pub fn reading(&self, job: &Job, is_dry: bool) -> Reading<'_> {
         let (settings, standing, request) = (&self.job.settings, self.standing, self.request);
-        let progress = match (settings.mode(), &request.goal) {
+        let following = match (settings.mode(), &request.goal) {
             _ if settings.cursor.is_some() || settings.deletes == Some(Deletes::Missing) => Following::Everything,
             (Mode::Append, Goal::Load) => Following::Added,
             (Mode::Append, Goal::Backfill(_)) => Following::UpToBookmark,
@@ -184,7 +184,8 @@ impl Context<'_> {
             settings,
             folder: job.folder.clone(),
             is_dry,
-            progress,
+            following,
+            is_whole_table: settings.mode().copies_all(),
             bookmark: standing.stream.as_ref().and_then(|stream| stream.bookmark.as_ref()).filter(|_| !starts_over),
             settled: self
                 .target

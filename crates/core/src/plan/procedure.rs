@@ -2,8 +2,8 @@
 
 use std::ops::Bound;
 
+use super::refusal::named;
 use super::resume::Resume;
-use super::standing::named;
 use super::{Context, DeleteGuard, Goal, Plan, Presumption, Progress, Refusal, Sequel, Tolerance, shape};
 use crate::change::{Build, Change, Definition};
 use crate::data::Column;

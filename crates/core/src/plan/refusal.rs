@@ -1,6 +1,6 @@
 //! Why a table is refused before any row moves.
 
-use crate::data::Type;
+use crate::data::{Column, Type};
 use crate::name::{Suggestion, TableName};
 
 #[derive(Debug, thiserror::Error)]
@@ -77,4 +77,17 @@ pub enum Refusal {
     CannotBeShared,
     #[error("{0}")]
     Unsupported(String),
+}
+
+/// Finds a column that a setting names, or says what might have been meant.
+pub(super) fn named<'a>(
+    columns: &'a [Column],
+    name: &str,
+    setting: &'static str,
+    place: &'static str,
+) -> Result<&'a Column, Refusal> {
+    Column::find(columns, name).ok_or_else(|| {
+        let suggestion = Suggestion::among(name, Column::names(columns));
+        Refusal::NoSuchColumn { setting, name: name.to_owned(), place, suggestion }
+    })
 }

@@ -1,7 +1,7 @@
 //! The source's columns as the job wants them: chosen, renamed, and given their roles.
 
 use super::Refusal;
-use super::standing::named;
+use super::refusal::named;
 use crate::data::{Column, Type};
 use crate::job::{Deletes, List, Mode, Settings};
 use crate::name::same_ignoring_case;

@@ -4,7 +4,7 @@ use std::ops::Bound;
 
 use jiff::ZonedDateTime;
 
-use super::{Refusal, time};
+use super::time;
 use crate::Result;
 use crate::data::{Column, OwnedValue, Type, Value};
 use crate::filter::{Filter, KeySet, Range};
@@ -71,17 +71,4 @@ impl Standing {
 pub fn up_to_now(column: &Column, now: &ZonedDateTime) -> Range {
     let to = time::as_cursor(now, column.ty).filter(|_| column.ty.is_dated()).map_or(Bound::Unbounded, Bound::Included);
     Range { cursor: vec![column.clone()], from: Bound::Unbounded, to, nulls: false }
-}
-
-/// Finds a column that a setting names, or says what might have been meant.
-pub(super) fn named<'a>(
-    columns: &'a [Column],
-    name: &str,
-    setting: &'static str,
-    place: &'static str,
-) -> Result<&'a Column, Refusal> {
-    Column::find(columns, name).ok_or_else(|| {
-        let suggestion = crate::name::Suggestion::among(name, Column::names(columns));
-        Refusal::NoSuchColumn { setting, name: name.to_owned(), place, suggestion }
-    })
 }

@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use super::progress::settings_hash;
-use super::standing::named;
+use super::refusal::named;
 use super::{Context, Described, Goal, Refusal};
 use crate::change::{Build, Change, Field};
 use crate::data::{Column, Type};

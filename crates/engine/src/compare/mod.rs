@@ -12,12 +12,10 @@ mod spool;
 use arrow_array::RecordBatch;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use highwater_core::Result;
-
 pub use lockstep::Lockstep;
+use records::{Record, Records};
 pub use repeats::Repeats;
 pub use spool::Spool;
-
-use records::{Record, Records};
 
 /// A row's values that equal no others, not even themselves.
 pub const ALWAYS_DIFFERS: u64 = u64::MAX;

@@ -37,11 +37,9 @@ pub enum Action {
 
 impl Run {
     pub fn of(report: &TableReport, action: Action, started: Timestamp) -> Self {
-        let found = report.differences.iter().flat_map(|Differences { missing, different, extra, samples }| {
-            [format!("{missing} missing, {different} different, {extra} extra")]
-                .into_iter()
-                .chain(samples.iter().map(ToString::to_string))
-        });
+        let found = report.differences.iter();
+        let found = found
+            .flat_map(|found| [found.to_string()].into_iter().chain(found.samples.iter().map(ToString::to_string)));
         let remarks: Vec<_> = report.error.iter().chain(&report.warnings).cloned().chain(found).collect();
         let TableReport { status, counts, seconds, .. } = *report;
         let differences = report.differences.as_ref().map_or(0, Differences::total);

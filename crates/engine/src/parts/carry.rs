@@ -1,7 +1,8 @@
 //! Takes one part from the source to the depot: on a thread of the run, or as a task on another machine.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use highwater_core::change::{Change, Definition};
 use highwater_core::cluster::{Done, Errand};

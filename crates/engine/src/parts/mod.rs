@@ -8,6 +8,7 @@ pub mod parcel;
 
 use std::collections::BTreeSet;
 
+use carry::Consignment;
 use highwater_core::change::{Change, OnMatch};
 use highwater_core::data::Column;
 use highwater_core::depot::{Depot, Depots, Label, Receipt};
@@ -22,7 +23,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::survey::Ends;
 use crate::{Engine, Turn};
-use carry::Consignment;
 
 /// What the first attempt found, and later ones go by.
 #[derive(Serialize, Deserialize)]

@@ -5,7 +5,8 @@ mod keys;
 mod reconcile;
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::{Array, RecordBatch};
 use highwater_core::catalog::Index;

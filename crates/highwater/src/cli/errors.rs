@@ -16,7 +16,7 @@ const SHOWN_AS_JSON: usize = 1000;
 
 pub(super) fn show(engine: &Engine, tables: &[TableJob], csv: Option<&Path>, as_json: bool) -> Result<(), Failure> {
     let failed = |error: Error| Failure::Run(engine.message(&error));
-    let gather = |table| gather(engine, table, if as_json { SHOWN_AS_JSON } else { SHOWN });
+    let gather = |table| engine.first_rejected(table, if as_json { SHOWN_AS_JSON } else { SHOWN });
     let all = tables.iter().map(gather).collect::<Result<Vec<_>, _>>().map_err(failed)?;
     if let Some(path) = csv {
         write_csv(engine, tables, &all, path).map_err(failed)?;
@@ -38,11 +38,6 @@ pub(super) fn show(engine: &Engine, tables: &[TableJob], csv: Option<&Path>, as_
         print::say(&if texts.is_empty() { "No rejected rows.".to_owned() } else { texts.join("\n\n") });
     }
     Ok(())
-}
-
-fn gather(engine: &Engine, table: &TableJob, most: usize) -> Result<Rejected, Error> {
-    let mut room = 0..most;
-    engine.rejected(table, &mut |_, _| room.next().is_some())
 }
 
 fn text(rejected: &Rejected, table: &TableJob) -> String {

@@ -14,17 +14,16 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use args::{Arguments, Command, JobChoice, Sync};
 use clap::Parser;
 use highwater::{Engine, Goal, Job, JobError, Pipeline, Request, Settings, TableJob, TableReport};
 use highwater_core::job::{List, Span};
 use highwater_core::report::Observer;
 use highwater_core::{Stop, url};
-use serde_json::json;
-use signal_hook::consts::TERM_SIGNALS;
-
-use args::{Arguments, Command, JobChoice, Sync};
 use print::{complain, say};
 use progress::Progress;
+use serde_json::json;
+use signal_hook::consts::TERM_SIGNALS;
 use spark::Spark;
 
 /// Why a command ended before it had anything to report on tables.

@@ -93,11 +93,7 @@ pub fn remarks(report: &TableReport) -> Vec<String> {
 
 pub fn differences(table: &str, found: &Differences) -> String {
     let samples = found.samples.iter().map(|sample| format!("\n  {sample}"));
-    let Differences { missing, different, extra, .. } = found;
-    format!(
-        "{table}: {missing} missing, {different} different, {extra} extra. `verify --repair` mends them{}",
-        samples.collect::<String>()
-    )
+    format!("{table}: {found}. `verify --repair` mends them{}", samples.collect::<String>())
 }
 
 pub fn plan(plan: &TablePlan) -> String {

@@ -5,7 +5,7 @@ use highwater_core::change::{Check, Rule, stage};
 use highwater_core::data::Column;
 use highwater_core::name::{TableName, same_ignoring_case};
 
-use super::{KEPT, SEQUENCE, STAGE, Statements, all, count_if, list};
+use super::{KEPT, SEQUENCE, STAGE, Statements, all, count_if, list, puts, removes};
 use crate::lexer::{self, Token};
 use crate::render::any;
 
@@ -60,7 +60,7 @@ impl Statements<'_> {
 
     /// Counts the fresh rows that are broken, the removals that are held up, and the rows that are wanted or kept.
     pub fn tally(&self) -> String {
-        let good = format!("{} AND ({} OR s.{} = {KEPT})", self.is_good("s"), self.puts("s"), stage::INTENT);
+        let good = format!("{} AND ({} OR s.{} = {KEPT})", self.is_good("s"), puts("s"), stage::INTENT);
         format!(
             "SELECT {} FROM {STAGE} AS s",
             list([self.is_broken(), self.is_held_up(), good].map(|condition| count_if(&condition)))
@@ -72,7 +72,7 @@ impl Statements<'_> {
     }
 
     pub fn is_held_up(&self) -> String {
-        format!("s.{} IS NOT NULL AND {}", stage::CHECK, self.removes("s"))
+        format!("s.{} IS NOT NULL AND {}", stage::CHECK, removes("s"))
     }
 
     /// Selects `columns` from the first staged row that meets `condition`.
@@ -147,9 +147,9 @@ impl Statements<'_> {
     /// Whether a row of the table is neither removed nor overwritten.
     fn stays(&self, alias: &str) -> String {
         let touches = if self.change.updated_fields().is_empty() {
-            self.removes("x")
+            removes("x")
         } else {
-            format!("({} OR {})", self.puts("x"), self.removes("x"))
+            format!("({} OR {})", puts("x"), removes("x"))
         };
         format!(
             "NOT EXISTS (SELECT 1 FROM {STAGE} AS x WHERE {} AND {} AND {touches})",
@@ -187,8 +187,8 @@ impl Statements<'_> {
     fn mark_needed(&self, key: &ForeignKey) -> Option<String> {
         let updated = self.change.updated_fields();
         let referred = updated.iter().filter(|field| key.parent_columns.contains(&field.column.name));
-        let changes = referred.map(|field| format!("({} AND {})", self.puts("s"), self.differs_in(&field.column)));
-        let threats: Vec<_> = changes.chain(self.census.removals.then(|| self.removes("s"))).collect();
+        let changes = referred.map(|field| format!("({} AND {})", puts("s"), self.differs_in(&field.column)));
+        let threats: Vec<_> = changes.chain(self.census.removals.then(|| removes("s"))).collect();
         let survives = (key.child == self.change.table.name).then(|| self.stays("c"));
         let child = all([self.refers("c", &key.columns, "t", &key.parent_columns)].into_iter().chain(survives));
         (!threats.is_empty()).then(|| {

@@ -3,7 +3,7 @@
 use highwater_core::change::{Build, ErrorTable, Field, errors, stage};
 use highwater_core::data::{Column, Value};
 
-use super::{STAGE, Statements, all, list};
+use super::{STAGE, Statements, all, list, puts};
 
 impl Statements<'_> {
     pub(super) fn build_errors(&self) -> Vec<String> {
@@ -45,12 +45,8 @@ impl Statements<'_> {
         let loaded = self.change.compared_fields().filter_map(pair).map(|(kept, sent)| (kept.name.as_str(), sent));
         let (names, values): (Vec<_>, Vec<_>) =
             loaded.chain(own).map(|(name, value)| (dialect.quote(name), value)).unzip();
-        let select = format!(
-            "SELECT {} FROM {STAGE} AS s WHERE s.{} IS NOT NULL AND {}",
-            list(values),
-            stage::CHECK,
-            self.puts("s")
-        );
+        let select =
+            format!("SELECT {} FROM {STAGE} AS s WHERE s.{} IS NOT NULL AND {}", list(values), stage::CHECK, puts("s"));
         let record = dialect.insert(&dialect.table(&definition.name), &list(names), &select);
         if definition.build == Build::Create { vec![record] } else { vec![forget, record] }
     }

@@ -6,14 +6,14 @@ mod apply;
 mod checks;
 mod errors;
 mod preview;
+mod remove;
 mod settle;
 
+pub use apply::{Counted, Counter};
 use highwater_core::change::{Build, Change, Field, Intent, stage};
 use highwater_core::data::{Column, Value};
 use highwater_core::depot::Label;
 use highwater_core::name::TableName;
-
-pub use apply::{Counted, Counter};
 pub use preview::kept_stage;
 
 use crate::dialect::{Dialect, list};
@@ -60,8 +60,7 @@ impl<'a> Statements<'a> {
     pub fn census(&self) -> String {
         let nulls = self.change.identity().into_iter().map(|field| format!("{} IS NULL", self.of("s", &field.column)));
         let recycled = format!("s.{} = {}", stage::INTENT, Intent::Recycled as i16);
-        let conditions =
-            [self.removes("s"), recycled, format!("s.{} IS NOT NULL", stage::CHECK)].into_iter().chain(nulls);
+        let conditions = [removes("s"), recycled, format!("s.{} IS NOT NULL", stage::CHECK)].into_iter().chain(nulls);
         format!("SELECT {} FROM {STAGE} AS s", list(conditions.map(|condition| count_if(&condition))))
     }
 
@@ -81,15 +80,6 @@ impl<'a> Statements<'a> {
         self.dialect.literal(&Value::text(text))
     }
 
-    /// Whether the row asks to be in the table.
-    fn puts(&self, alias: &str) -> String {
-        format!("COALESCE({alias}.{}, 0) <= {}", stage::INTENT, Intent::Recycled as i16)
-    }
-
-    fn removes(&self, alias: &str) -> String {
-        format!("{alias}.{} IN ({}, {})", stage::INTENT, Intent::Flagged as i16, Intent::Listed as i16)
-    }
-
     fn is_good(&self, alias: &str) -> String {
         format!("{alias}.{} IS NULL", stage::CHECK)
     }
@@ -99,7 +89,7 @@ impl<'a> Statements<'a> {
         let Census { removals, broken, .. } = self.census;
         let judged =
             *broken || !self.change.checks.is_empty() || !self.change.distinct || !self.change.dependants.is_empty();
-        if judged || *removals { vec![self.puts(alias), self.is_good(alias)] } else { Vec::new() }
+        if judged || *removals { vec![puts(alias), self.is_good(alias)] } else { Vec::new() }
     }
 
     /// Whether a staged row and one of the table are the same row.
@@ -147,6 +137,15 @@ impl<'a> Statements<'a> {
         let (check, message) = (self.text(check), self.text(message));
         format!("UPDATE {STAGE} SET {} = {check}, {} = {message} WHERE {condition}", stage::CHECK, stage::MESSAGE)
     }
+}
+
+/// Whether the staged row asks to be in the table.
+pub fn puts(alias: &str) -> String {
+    format!("COALESCE({alias}.{}, 0) <= {}", stage::INTENT, Intent::Recycled as i16)
+}
+
+pub fn removes(alias: &str) -> String {
+    format!("{alias}.{} IN ({}, {})", stage::INTENT, Intent::Flagged as i16, Intent::Listed as i16)
 }
 
 /// The extra level lets a statement read the table that it changes, which MySQL forbids otherwise.

@@ -3,7 +3,7 @@
 use highwater_core::change::{Change, Definition, DifferenceKind, stage};
 use highwater_core::data::Column;
 
-use super::{KEPT, STAGE, Statements, all, list, where_all};
+use super::{KEPT, STAGE, Statements, all, list, puts, removes, where_all};
 use crate::dialect::{Dialect, column_list};
 
 impl Statements<'_> {
@@ -17,8 +17,8 @@ impl Statements<'_> {
             DifferenceKind::Missing => Some(alone(self.wanted("s").into_iter().chain(self.is_absent()).collect())),
             DifferenceKind::Different if self.change.updated_fields().is_empty() => None,
             DifferenceKind::Different => Some(joined([self.wanted("s"), vec![self.differs()]].concat())),
-            DifferenceKind::Extra if self.change.key.is_empty() => Some(alone(vec![self.removes("s")])),
-            DifferenceKind::Extra => Some(joined(vec![self.removes("s")])),
+            DifferenceKind::Extra if self.change.key.is_empty() => Some(alone(vec![removes("s")])),
+            DifferenceKind::Extra => Some(joined(vec![removes("s")])),
         }
     }
 
@@ -38,7 +38,7 @@ impl Statements<'_> {
     /// Has to run before the table changes.
     pub fn keep_stage(&self) -> Vec<String> {
         let (Definition { name, columns, .. }, loaded) = (kept_stage(self.dialect, self.change), self.change.columns());
-        let is_new = self.is_absent().unwrap_or_else(|| self.puts("s"));
+        let is_new = self.is_absent().unwrap_or_else(|| puts("s"));
         let changes = format!(
             "EXISTS (SELECT 1 FROM {} AS t WHERE {})",
             self.target(),
@@ -46,7 +46,7 @@ impl Statements<'_> {
         );
         let flag = format!(
             "CASE WHEN {} THEN 'D' WHEN s.{} = {KEPT} THEN 'N' WHEN {is_new} THEN 'I' WHEN {changes} THEN 'U' ELSE 'N' END",
-            self.removes("s"),
+            removes("s"),
             stage::INTENT
         );
         let values = list(loaded.iter().map(|column| self.of("s", column)).chain([flag]));

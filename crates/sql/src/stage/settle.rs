@@ -1,10 +1,9 @@
 //! Of several staged rows with one key, which counts.
 
 use highwater_core::change::{Field, Intent, OnMatch, stage};
-
 use highwater_core::reading::RANK_COLUMN;
 
-use super::{Census, KEPT, SEQUENCE, STAGE, Statements, among, count_if, list};
+use super::{Census, KEPT, SEQUENCE, STAGE, Statements, among, count_if, list, puts};
 
 impl Statements<'_> {
     /// Returns a row if there is anything to settle. `None` where there cannot be.
@@ -50,7 +49,7 @@ impl Statements<'_> {
         let tied = format!(
             "SELECT {SEQUENCE} FROM (SELECT s.{SEQUENCE}, COUNT(*) OVER (PARTITION BY {identity}) AS rivals, \
              {} OVER (PARTITION BY {identity}) AS puts FROM {STAGE} AS s) AS counted WHERE rivals > 1 AND puts > 0",
-            count_if(&self.puts("s"))
+            count_if(&puts("s"))
         );
         let check = format!("unique({})", self.change.key.join(", "));
         vec![
@@ -67,7 +66,7 @@ impl Statements<'_> {
             "SELECT s.{SEQUENCE} FROM {STAGE} AS s JOIN {} AS t ON {} WHERE {}",
             self.target(),
             self.matches("s", "t"),
-            self.puts("s")
+            puts("s")
         );
         (is_judged && keeps).then(|| {
             format!("UPDATE {STAGE} SET {} = {KEPT}, {} = NULL WHERE {}", stage::INTENT, stage::CHECK, among(&present))

@@ -3,17 +3,15 @@
 mod delta;
 mod outline;
 
-use std::ops::Range as Span;
-
 use highwater_core::data::{Column, OwnedValue, Type, Value, calendar};
 use highwater_core::filter::Range;
 use highwater_core::variable::{Variable, Variables};
 use jiff::ZonedDateTime;
+use outline::Outline;
 
 use crate::dialect::Side;
-use crate::lexer::{self, Kind};
+use crate::lexer::{self, Edit, Kind};
 use crate::render::{ALWAYS, Renderer};
-use outline::Outline;
 
 const COMPARISONS: [&str; 9] = ["=", "<", ">", "<=", ">=", "<>", "!=", "between", "and"];
 
@@ -37,9 +35,6 @@ pub struct Filled {
     /// The SQL leaves out the rows before the resume point, so it is not to be filtered from outside.
     pub bounds_itself: bool,
 }
-
-/// A stretch of the SQL, and what takes its place.
-type Edit = (Span<usize>, String);
 
 impl<'a> Template<'a> {
     pub fn new(renderer: Renderer<'a>, sql: &'a str, variables: &'a Variables, site: Site) -> Self {
@@ -87,13 +82,7 @@ impl<'a> Template<'a> {
 
     fn edited(&self, mut edits: Vec<Edit>) -> String {
         edits.sort_by_key(|(span, _)| (span.start, span.end));
-        let (mut sql, mut copied) = (String::new(), 0);
-        for (span, text) in edits {
-            sql += &self.sql[copied.min(span.start)..span.start];
-            sql += &text;
-            copied = span.end;
-        }
-        sql + &self.sql[copied..]
+        lexer::splice(self.sql, edits)
     }
 
     /// `None` where the cursor cannot be named at this place, so that the rows have to be filtered from outside.

@@ -1,17 +1,14 @@
 //! Signed requests, and what their failures mean.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use highwater_core::{Error, Result};
 use rusty_s3::S3Action;
 use ureq::http::{HeaderMap, Request};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::address::Address;
 
 const SIGNATURE_LIFE: Duration = Duration::from_secs(15 * 60);
-const CONNECT: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(60);
 /// No reply that is asked for comes near this.
 const LONGEST_REPLY: u64 = 32 << 20;
@@ -30,22 +27,9 @@ pub struct Reply {
 impl Client {
     pub fn new(address: Address) -> Self {
         let url = address.bucket.base_url();
-        let roots = if url.scheme() == "https" { rustls_native_certs::load_native_certs().certs } else { Vec::new() };
-        let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::new_with_certs(&roots))
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-        let is_loopback = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_loopback))
-            .http_status_as_error(false)
-            // A signed URL is for the endpoint alone.
-            .max_redirects(0)
-            .timeout_connect(Some(CONNECT))
-            .timeout_per_read(Some(SILENCE))
-            .timeout_per_write(Some(SILENCE));
-        Self { address, agent: config.build().new_agent() }
+        let trusted =
+            if url.scheme() == "https" { highwater_tls::authorities(None).unwrap_or_default() } else { Vec::new() };
+        Self { agent: highwater_tls::http::agent(url.host_str().unwrap_or_default(), &trusted, SILENCE), address }
     }
 
     /// The bucket and the folder in it, with no secret.

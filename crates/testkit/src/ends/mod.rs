@@ -19,7 +19,6 @@ pub use self::odbc::OdbcEnd;
 pub use self::postgres::PostgresEnd;
 pub use self::qvd::PYQVD;
 pub use self::solr::SolrEnd;
-
 use crate::servers::{MinioServer, MysqlServer, PostgresServer};
 
 /// Each row is its values joined by `|`, spelled the same for every kind of end: `NULL`, `1` and `0` for booleans,

@@ -7,9 +7,8 @@ mod sniff;
 
 use std::borrow::Cow;
 
-use highwater_core::Result;
-
 pub use delimited::Dialect;
+use highwater_core::Result;
 pub use sniff::layout;
 
 /// Limits, set above real use, past which a file is refused.

@@ -131,7 +131,7 @@ fn differences(review: &Review) -> Html {
 
 /// The script shows a control only in the modes in which its key counts.
 fn modes(key: &str) -> String {
-    Form::modes_of(key).iter().copied().map(Mode::name).collect::<Vec<_>>().join(" ")
+    highwater_core::job::Settings::modes_of(key).iter().copied().map(Mode::name).collect::<Vec<_>>().join(" ")
 }
 
 fn field(key: &str, title: &str, control: Html) -> Html {

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use advice::Mechanism;
 use highwater::{Error, Job, JobError, Pipeline, Request, Settings};
 use highwater_core::name::{TableName, fingerprint};
 use highwater_core::source::{Origin, Reader, Selection};
@@ -18,7 +19,6 @@ use serde_json::json;
 use super::args::Init;
 use super::print::{self, complain, say};
 use super::{Failure, Invocation};
-use advice::Mechanism;
 
 const HEADING: &str = "\
 # Written by `highwater init`. `highwater plan` shows what it would do, and `highwater run` does it.

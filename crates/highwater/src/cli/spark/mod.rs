@@ -13,9 +13,8 @@ use highwater_core::cluster::{Cluster, Errand};
 use highwater_core::{Result, Stop};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
-
 use task::{Common, Ends};
+use tempfile::NamedTempFile;
 
 const SUBMIT: &str = "spark-submit";
 /// What the connectors take from the environment. A worker's has none of it.

@@ -1,20 +1,20 @@
 //! A temporary database in which ends that have no SQL get theirs done.
 
+mod sieve;
+
 use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{BooleanArray, Int64Array, RecordBatch};
+use arrow_array::{Int64Array, RecordBatch};
 use highwater_core::change::{Build, Change};
 use highwater_core::data::{Batches, Column, Sink, Type, record_batch};
-use highwater_core::filter::Filter;
 use highwater_core::name::TableName;
-use highwater_core::source::{Origin, Selection};
 use highwater_core::target::{Load, TargetFacts};
-use highwater_core::variable::Variables;
 use highwater_core::{Error, Result, Session};
 use highwater_sql::{Connection, Dialect, SqlLoad, column_list, quoted};
 use rusqlite::OpenFlags;
+pub use sieve::Sieve;
 
 use crate::database::Database;
 use crate::dialect::SqliteDialect;
@@ -143,55 +143,4 @@ impl Workbench {
 
 fn refuse(column: &Column, value: String) -> Result<()> {
     Err(Error::Unreadable { column: column.name.clone(), value, expected: column.ty.to_string() })
-}
-
-/// Evaluates a filter on batches, conditions that users wrote in SQL included.
-pub struct Sieve {
-    bench: Workbench,
-    table: TableName,
-    columns: Vec<Column>,
-    select: String,
-}
-
-impl Sieve {
-    pub fn new(
-        table: &str,
-        columns: &[Column],
-        filter: &Filter,
-        variables: &Variables,
-        session: &Session,
-    ) -> Result<Self> {
-        let table = TableName::bare(table);
-        let mut bench = Workbench::new(&table, session)?;
-        bench.create(&table, columns)?;
-        let dialect = &bench.load.dialect;
-        let ordered = |column: &Column| {
-            format!("{} AS {}, ", dialect.ordered(&quoted(&column.name), column), quoted(&column.name))
-        };
-        let name = quoted(&table.name);
-        let view = format!(
-            "CREATE TEMPORARY VIEW {name} AS SELECT {}{POSITION} FROM main.{name}",
-            columns.iter().map(ordered).collect::<String>()
-        );
-        let selection = Selection {
-            origin: Origin::Table(table.name.clone()),
-            table: Some(table.clone()),
-            columns: vec![Column::new(POSITION, Type::Int64)],
-            filter: filter.clone(),
-            variables: variables.clone(),
-            undecoded: false,
-        };
-        let select = bench.load.renderer().selects(&selection, None).concat();
-        bench.run(view)?;
-        let table = TableName { schema: Some("main".to_owned()), ..table };
-        Ok(Self { bench, table, columns: columns.to_vec(), select })
-    }
-
-    pub fn mask(&mut self, rows: &RecordBatch) -> Result<BooleanArray> {
-        self.bench.run(format!("DELETE FROM {}", self.bench.load.dialect.table(&self.table)))?;
-        self.bench.lend(&self.table, &self.columns, rows, (0..rows.num_rows() as i64).collect())?;
-        let mut mask = vec![false; rows.num_rows()];
-        self.bench.positions(&self.select)?.into_iter().for_each(|position| mask[position as usize] = true);
-        Ok(mask.into())
-    }
 }

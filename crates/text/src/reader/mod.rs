@@ -1,22 +1,22 @@
 //! The source's side of one table's run.
 
-use std::path::Path;
+mod choose;
+
 use std::sync::Arc;
 
+use choose::Chosen;
 use highwater_core::data::{Batch, OwnedValue, Rows, Sink};
-use highwater_core::name::{Suggestion, TableName};
+use highwater_core::name::TableName;
 use highwater_core::plan::Refusal;
-use highwater_core::reading::{FileFormat, Followed, Following, Reading};
-use highwater_core::source::{Clock, Listed, Origin, Part, Place, Reader, Selection, SourceTable};
+use highwater_core::reading::{Followed, Following, Reading};
+use highwater_core::source::{Clock, Listed, Origin, Part, Reader, Selection, SourceTable};
 use highwater_core::variable::Variables;
 use highwater_core::watermark::Transaction;
-use highwater_core::{AtPath, Error, Result, Session};
+use highwater_core::{Error, Result, Session};
 use highwater_sqlite::Sieve;
 use jiff::Timestamp;
 
 use crate::bookmark::{Bookmark, Entries, Entry};
-use crate::content::{Content, Unpacker};
-use crate::follow::{Choice, Follower, Stretch};
 use crate::survey::CHUNK_BYTES;
 use crate::table::Table;
 use crate::typing::Rules;
@@ -33,96 +33,9 @@ pub struct FileReader<'a> {
     table: Option<(Arc<Table>, usize)>,
 }
 
-/// What a table's rows are read from.
-struct Chosen {
-    choice: Choice,
-    place: Place,
-    name: Option<String>,
-    progress: Following,
-}
-
 impl<'a> FileReader<'a> {
     pub fn new(files: &'a Files, session: &Session) -> Self {
         Self { files, session: session.clone(), clock: Clock::local(session), table: None }
-    }
-
-    fn is_standard_input(&self) -> bool {
-        self.files.path == Path::new("-")
-    }
-
-    /// The folder, and the file in it if the source is just one.
-    fn location(&self) -> (&Path, Option<&str>) {
-        let path = &self.files.path;
-        let file = path
-            .file_name()
-            .and_then(|name| name.to_str())
-            .filter(|name| !path.is_dir() && (path.exists() || listing::is_pattern(name) || Files::recognises(path)));
-        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        (if file.is_some() { parent } else { path }, file)
-    }
-
-    fn choose_stream(&self, name: &str, content: Option<Content>, reading: &Reading) -> Result<Chosen> {
-        let format = reading.settings.format;
-        let content = content
-            .map(|content| Unpacker::new(reading.settings, &self.session.stop).text_of(name, &content, format))
-            .transpose()?;
-        let stretch = |content| Stretch {
-            name: name.to_owned(),
-            format,
-            content,
-            start: (0, 0),
-            is_complete: true,
-            entry: Entry::default(),
-        };
-        let choice = Choice { stretches: content.map(stretch).into_iter().collect(), ..Choice::default() };
-        Ok(Chosen { choice, place: Place::named(name), name: None, progress: Following::Everything })
-    }
-
-    fn standard_input(&self, reading: &Reading) -> Result<Content> {
-        if self.files.standard_input.get().is_none() {
-            let content =
-                Unpacker::new(reading.settings, &self.session.stop).copy("standard input", std::io::stdin().lock())?;
-            self.files.standard_input.get_or_init(|| content);
-        }
-        self.files.standard_input.get().cloned().ok_or(Error::Abandoned)
-    }
-
-    fn choose_files(&mut self, written: &str, reading: &Reading, bookmark: &Bookmark) -> Result<Chosen> {
-        let (folder, only) = self.location();
-        let (folder, written) = (
-            folder.canonicalize().at(folder)?,
-            only.filter(|_| reading.settings.from.is_none()).unwrap_or(written).to_owned(),
-        );
-        let files = listing::matching(&folder, &written)?;
-        let has_files = !files.is_empty();
-        let mut follower =
-            Follower { folder: &folder, reading, unpacker: Unpacker::new(reading.settings, &self.session.stop) };
-        let choice = match reading.progress {
-            Following::Everything => follower.everything(&files)?,
-            Following::ChangedFiles => {
-                follower.changed(&files, bookmark.loaded.as_ref().map_or(&[], |entries| &entries.0))?
-            }
-            _ => follower.added(&written, files, bookmark)?,
-        };
-        // A drop folder may be empty, and a log may just have been rotated.
-        if !(has_files
-            || choice.found_known
-            || (listing::is_pattern(&written) && !reading.settings.mode().copies_all()))
-        {
-            let suggestion =
-                Suggestion::among(&written, listing::all_in(&folder, &folder)?.iter().map(|file| &file.name));
-            return Err(Error::NoSuchTable { place: folder.display().to_string(), name: written, suggestion });
-        }
-        let name = Some(listing::table_of(&written).unwrap_or(&written).to_owned());
-        // `sales.csv` is not the `sales.parquet` beside it. A bare `sales` would come to mean both.
-        let is_text = |format: &FileFormat| !matches!(format, FileFormat::Parquet | FileFormat::Qvd);
-        let instance = listing::format_of(&written).filter(is_text).map(|_| "text".to_owned());
-        Ok(Chosen {
-            choice,
-            place: Place { name: folder.display().to_string(), instance },
-            name,
-            progress: reading.progress,
-        })
     }
 
     /// The table that this reader described, or else the one that another made the part from.
@@ -189,7 +102,7 @@ impl Reader for FileReader<'_> {
         reading: &Reading,
     ) -> Result<(SourceTable, Option<Followed>)> {
         let (mut bookmark, taken) = (Bookmark::from_saved(reading.bookmark)?, Timestamp::now());
-        let Chosen { choice, place, name, progress } = match (&reading.settings.command, origin) {
+        let Chosen { choice, place, name, following } = match (&reading.settings.command, origin) {
             (Some(arguments), _) => {
                 let output = (!reading.is_dry)
                     .then(|| command::output(arguments, reading, variables, &self.session.stop))
@@ -226,7 +139,7 @@ impl Reader for FileReader<'_> {
         let warnings =
             table.files.iter().filter(|file| !file.stretch.is_complete).filter(waits).take(3).map(warning).collect();
         let (was_followed, was_loaded) = (bookmark.followed.take().is_some(), bookmark.loaded.take().is_some());
-        match progress {
+        match following {
             Following::Everything => {}
             Following::ChangedFiles => bookmark.loaded = Some(Entries(choice.kept)),
             _ if choice.retracts => bookmark.followed = Some(Entries(choice.kept)),
@@ -234,7 +147,7 @@ impl Reader for FileReader<'_> {
         }
         bookmark.taken = if choice.retracts { bookmark.taken } else { Some(taken) };
         let is_partial =
-            (progress == Following::Added && was_followed) || (progress == Following::ChangedFiles && was_loaded);
+            (following == Following::Added && was_followed) || (following == Following::ChangedFiles && was_loaded);
         let followed =
             Followed { bookmark: serde_json::to_value(bookmark)?, is_partial, retracts: choice.retracts, warnings };
         let (columns, estimated_rows) = (table.columns.clone(), Some(table.files.iter().map(|file| file.rows).sum()));
