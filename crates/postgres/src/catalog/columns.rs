@@ -2,7 +2,6 @@
 
 use highwater_core::Result;
 use highwater_core::data::{Column, Native};
-use highwater_sql::Dialect;
 use serde::Deserialize;
 
 use super::{Attribute, bind, parsed};

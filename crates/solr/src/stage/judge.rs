@@ -1,6 +1,5 @@
 //! Judges the staged rows, beside the documents that matter to them.
 
-use arrow_array::Array;
 use highwater_core::Result;
 use highwater_core::change::{OnMatch, Rule, Verdict};
 use highwater_core::data::{Cells, Column};
