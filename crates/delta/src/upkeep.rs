@@ -50,7 +50,8 @@ fn expiry(metadata: &Metadata, (property, default): (&str, Duration)) -> Option<
     SystemTime::now().checked_sub(metadata.property(property).map_or(Some(default), parse)?)
 }
 
-/// Drops expired tombstones, and removes Highwater's files that no version within the retention period names.
+/// Drops expired tombstones, and removes Highwater's data files and anyone's deletion vectors that no version within
+/// the retention period names.
 fn sweep_files(home: &Home, log: &mut Log) -> Result<()> {
     let Some(expiry) = expiry(&log.metadata, FILE_RETENTION) else { return Ok(()) };
     let names = |path: &str, vector: &Option<Vector>| {

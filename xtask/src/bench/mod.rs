@@ -62,7 +62,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("checks", strategies::checks),
     ("solr", solr::crawl),
     ("solr-delta", solr::delta),
-    ("interfaces", interfaces::merge),
+    ("interfaces", interfaces::modes),
     ("pages", console::pages),
     ("killed", scale::killed),
     ("spark", scale::spark),

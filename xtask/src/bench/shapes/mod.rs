@@ -6,7 +6,7 @@ mod shape;
 use std::cell::LazyCell;
 use std::process::Command;
 
-use highwater_testkit::ends::{End, MysqlEnd, PostgresEnd, kind};
+use highwater_testkit::ends::{End, MysqlEnd, OdbcEnd, PostgresEnd, kind};
 use highwater_testkit::succeed;
 
 use self::delay::delayed;
@@ -15,7 +15,7 @@ use super::lab::Lab;
 use super::mysql::mariadb;
 use super::race::{Lap, race};
 
-pub const ENDS: [&str; 6] = ["postgres", "mariadb", "sqlite", "parquet", "delta", "qvd"];
+pub const ENDS: [&str; 7] = ["postgres", "mariadb", "odbc", "sqlite", "parquet", "delta", "qvd"];
 pub const HEADING: &str = "| Shape | From | To | First load, s | Idle | Merge | Window | Append | Mirror | Peak MB |\n\
     |---|---|---|--:|--:|--:|--:|--:|--:|--:|";
 
@@ -29,11 +29,12 @@ pub fn run(lab: &Lab, shape: &Shape, ends: &[String]) {
         let (middle, port): (Box<dyn End>, _) = match name.as_str() {
             "postgres" => (Box::new(PostgresEnd::on(&lab.server)), Some(lab.server.port)),
             "mariadb" => (Box::new(MysqlEnd::on(&mariadb)), Some(mariadb.port)),
+            "odbc" => (Box::new(OdbcEnd::postgres(&lab.server)), Some(lab.server.port)),
             file => ((kind(file).create)(&folder.path().join("tables")), None),
         };
         let [source, copy] = [(); 2].map(|()| PostgresEnd::on(&lab.server));
         let link = |url: String, port: Option<u16>| match port.zip(shape.delay) {
-            Some((port, delay)) => url.replace(&format!(":{port}/"), &format!(":{}/", delayed(port, delay))),
+            Some((port, delay)) => url.replacen(&port.to_string(), &delayed(port, delay).to_string(), 1),
             None => url,
         };
         let postgres = Some(lab.server.port);
