@@ -70,6 +70,8 @@ impl Records {
             none => none.insert(tempfile::tempfile()?),
         };
         let partition = &mut self.partitions[number];
+        // Blocks may have been read since the last one was written.
+        file.seek(SeekFrom::End(0))?;
         file.write_all(partition.recent.as_flattened())?;
         partition.recent.clear();
         partition.spilled.push(self.blocks);

@@ -26,3 +26,20 @@ impl Repeats {
         Ok(repeats)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeat_is_found_among_keys_that_were_spilled_between_searches() {
+        // All in two partitions, so that few keys fill many blocks.
+        let keys: Vec<u128> = (0..20_000_u128).map(|n| (n % 2) << 120 | n << 100).collect();
+        for repeated in [0, 1, 7000, 15_001] {
+            let mut repeats = Repeats::default();
+            assert!(keys.chunks(1500).all(|keys| !repeats.note(keys.to_vec()).unwrap()));
+            assert!(!repeats.search().unwrap());
+            assert!(repeats.note(vec![keys[repeated]]).unwrap() || repeats.search().unwrap());
+        }
+    }
+}
